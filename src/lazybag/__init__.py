@@ -1,0 +1,33 @@
+"""A labelled table in; a small, calibrated bag of neural networks out."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lazybag.estimators.bag import LazyBagClassifier, load
+    from lazybag.estimators.net import NetClassifier, error_signal
+    from lazybag.estimators.selection import select_width
+    from lazybag.io.tables import read_table
+
+__version__ = "0.1.0"
+__all__ = ["LazyBagClassifier", "NetClassifier", "error_signal", "load", "read_table", "select_width"]
+
+# Imported on first use, so that the command line starts without scikit-learn.
+_HOMES = {
+    "LazyBagClassifier": "estimators.bag",
+    "load": "estimators.bag",
+    "NetClassifier": "estimators.net",
+    "error_signal": "estimators.net",
+    "select_width": "estimators.selection",
+    "read_table": "io.tables",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lazybag' has no attribute {name!r}")
+    return getattr(import_module(f"lazybag.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

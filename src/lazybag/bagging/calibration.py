@@ -1,0 +1,88 @@
+"""Weighing teams by their out-of-bag scores.
+
+The bag's probabilities are ``softmax(sum(weight * team's scores) + tilt * log(class shares))``.
+The weights are not negative, and their sum is the inverse temperature. The tilt lets a bag that has
+learnt nothing fall back on the class shares.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lazybag.training.rows import Rows
+
+PULL = 3.0  # towards equal weights, in nats: it decides only for a handful of rows, or a perfect fit
+
+
+class Mix(NamedTuple):
+    weights: np.ndarray  # one for each team, then the tilt
+    loss: float
+
+
+def class_shares(data: Rows) -> np.ndarray:
+    totals = np.bincount(data.labels, data.weights, minlength=data.n_classes)
+    return totals / totals.sum()
+
+
+class Calibrator:
+    """Fits mixes on fixed rows. It works on *leads*: each rival class's score less the true class's."""
+
+    def __init__(self, data: Rows, rows: np.ndarray) -> None:
+        labels, weights = data.labels[rows], data.weights_of(rows)
+        self.log_shares = np.log(class_shares(data))
+        # A class with one row is unknown to the members that vote on that row, which says nothing of the bag.
+        learnable = np.bincount(data.labels)[labels] > 1
+        weights = weights * learnable if learnable.any() else weights * 0
+        self._weights = (weights * (weights.sum() / max(np.square(weights).sum(), 1e-300))).astype(np.float32)
+        self._total = max(float(self._weights.sum(dtype=float)), 1.0)
+        rivals = np.arange(data.n_classes - 1)[:, None]
+        rivals = rivals + (rivals >= labels)
+        starts = np.arange(len(rows)) * data.n_classes
+        self._true, self._rivals = starts + labels, starts + rivals
+        self._tilt = (self.log_shares[rivals] - self.log_shares[labels]).astype(np.float32)
+
+    def leads(self, scores: np.ndarray) -> np.ndarray:
+        """float32 (classes - 1, rows), from scores (rows, classes)."""
+        return scores.take(self._rivals) - scores.take(self._true)
+
+    def fit(self, teams: list[np.ndarray], start: np.ndarray | None = None) -> Mix:
+        """Newton's method on the log loss, with weights that reach zero held there."""
+        leads = np.stack([*teams, self._tilt])
+        usual = np.append(np.full(len(teams), 1 / len(teams)), 0)
+        floor = np.append(np.zeros(len(teams)), -np.inf)
+        weights = usual if start is None else start
+        loss, shares = self._loss(leads, weights)
+        for _ in range(30):
+            slope, curve = self._derivatives(leads, shares)
+            slope += PULL * (weights - usual)
+            free = (weights > floor) | (slope < 0)
+            step = np.zeros(len(weights))
+            step[free] = np.linalg.solve(curve[free][:, free] + PULL * np.eye(free.sum()), -slope[free])
+            if -(slope @ step) < 2e-4 * loss + 1e-6:
+                break
+            before = loss + PULL / 2 * np.square(weights - usual).sum()
+            for length in 0.3 ** np.arange(12):
+                trial = np.maximum(weights + length * step, floor)
+                trial_loss, trial_shares = self._loss(leads, trial)
+                if trial_loss + PULL / 2 * np.square(trial - usual).sum() < before:
+                    weights, loss, shares = trial, trial_loss, trial_shares
+                    break
+            else:
+                break
+        return Mix(weights, loss / self._total)
+
+    def _loss(self, leads: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
+        """The summed log loss, and each rival's probability. einsum keeps BLAS's threads out of it."""
+        mixed = np.einsum("t,tcr->cr", weights.astype(np.float32), leads)
+        top = mixed.max(axis=0, initial=0)
+        mixed -= top
+        np.exp(np.maximum(mixed, -30, out=mixed), out=mixed)
+        whole = mixed.sum(axis=0) + np.exp(-np.minimum(top, 30))
+        mixed /= whole
+        return float(((np.log(whole) + top) * self._weights).sum(dtype=float)), mixed
+
+    def _derivatives(self, leads: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        means = np.einsum("tcr,cr->tr", leads, shares)
+        weighted = means * self._weights
+        squares = np.einsum("tcr,ucr->tu", leads * (shares * self._weights), leads)
+        return weighted.sum(axis=1, dtype=float), squares.astype(float) - np.einsum("tr,ur->tu", weighted, means)

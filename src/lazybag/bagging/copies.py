@@ -1,0 +1,42 @@
+"""Finding rows that are copies of one another, so that they cannot vouch for each other out of bag."""
+
+import numpy as np
+
+BLOCK = 2**18
+
+
+def find_copies(cells: np.ndarray, levels: np.ndarray, labels: np.ndarray) -> np.ndarray | None:
+    """A number for each row that its copies share, or None if no row is a copy.
+
+    Equal rows are not copies where repeats are to be expected: if their labels differ, or if the
+    columns are so coarse that chance would repeat them. Those must meet across folds, or a bag could
+    never be seen to have learnt them.
+    """
+    keys = _hashes(cells)
+    ordered = np.sort(keys)
+    if (ordered[1:] != ordered[:-1]).all():
+        return None
+    _, first, sets, sizes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    mixed = np.bincount(sets, labels != labels[first][sets]) > 0
+    copied = (sizes > 1) & ~mixed
+    if mixed.sum() > 0.2 * (sizes > 1).sum():
+        return None
+    log_chance = np.full(len(first), np.log(len(first)))  # of meeting this row again, were columns independent
+    for cell in range(cells.shape[1]):
+        _, codes, counts = np.unique(cells[first, cell], return_inverse=True, return_counts=True)
+        if not levels[cell] and len(counts) > max(20, min(len(first) / 2, 200)):
+            break  # a fine measurement, which does not repeat by nature
+        log_chance += np.log(counts / len(first))[codes]
+    else:
+        every_class_repeats = (np.bincount(labels) > 5 * np.bincount(labels[first], minlength=labels.max() + 1)).all()
+        copied &= (log_chance < np.log(0.5)) & ~every_class_repeats
+    if not copied.any():
+        return None
+    units = np.where(copied[sets], first[sets], np.arange(len(cells)))
+    return np.unique(units, return_inverse=True)[1].astype(np.int32)
+
+
+def _hashes(cells: np.ndarray) -> np.ndarray:
+    factors = np.random.default_rng(0).integers(2**63, size=cells.shape[1], dtype=np.uint64) | np.uint64(1)
+    bits, step = cells.view(np.uint32), BLOCK // max(cells.shape[1], 1) + 1
+    return np.concatenate([bits[start : start + step] @ factors for start in range(0, len(cells), step)])

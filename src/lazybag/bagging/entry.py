@@ -1,0 +1,95 @@
+"""One kind's members in the default recipe's race, and the tasks that workers run for them."""
+
+from dataclasses import dataclass, field
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lazybag.bagging.draws import where
+from lazybag.training.minibatch import Blueprint, Trainee
+from lazybag.training.rows import Rows, check_finite
+
+PATIENCE = 1.5  # stop when this many times the steps have brought no real gain
+GRACE = 15  # steps, on top of that
+GAIN = 0.006  # a real gain, as a share of the log loss
+FLOOR = 0.03  # added to a log loss, so that gains on a solved table do not count
+BLOCK = 2**16
+
+
+class Seat(NamedTuple):
+    """A member's place: it leaves out one fold of one draw."""
+
+    draw: int
+    fold: int
+
+    def left_out(self, data: Rows, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        assert data.folds is not None
+        return data.folds[self.draw, rows] == self.fold
+
+
+class Patience:
+    """Says when a loss has stopped falling."""
+
+    def __init__(self) -> None:
+        self._loss, self._steps = inf, 0
+
+    def is_over(self, loss: float, steps: int) -> bool:
+        if loss + FLOOR < (self._loss + FLOOR) * (1 - GAIN):
+            self._loss, self._steps = loss, steps
+        return steps >= PATIENCE * self._steps + GRACE
+
+
+@dataclass
+class Entry:
+    """Members of one kind, with the checkpoint at which their out-of-bag loss was lowest."""
+
+    blueprint: Blueprint
+    seats: list[Seat]
+    trainees: list[Any]  # each a Trainee, or what a worker makes one from; empty once they have stopped
+    weights: list[np.ndarray] = field(default_factory=list)
+    leads: np.ndarray = field(default_factory=lambda: np.empty(0))
+    loss: float = inf
+    steps: int = 0
+    alone: np.ndarray | None = None  # the latest mix of this kind alone, to start the next from
+    patience: Patience = field(default_factory=Patience)
+    behind: float = inf  # the best kind's loss, as a share of it
+    strikes: int = 0  # rounds in a row in which it has been weak
+
+
+class Round(NamedTuple):
+    trainee: Trainee | tuple[Blueprint, np.random.Generator]
+    seat: Seat
+    n_steps: int
+
+
+def run_round(data: Rows, task: Round, halt: np.ndarray) -> tuple[Trainee, np.ndarray]:
+    """Advance a member. Return it, and its scores for the watched rows that it leaves out."""
+    trainee = task.trainee if isinstance(task.trainee, Trainee) else Trainee(*task.trainee)
+    trainee.advance(data, where(~task.seat.left_out(data)), task.n_steps, halt)
+    rows = data.watched[task.seat.left_out(data, data.watched)]
+    scores = trainee.blueprint.scores(trainee.weights, data.cells[rows])
+    check_finite(scores)
+    return trainee, scores
+
+
+def score_left_out(data: Rows, task: tuple[Blueprint, Seat, np.ndarray], halt: np.ndarray) -> np.ndarray:
+    """A finished member's scores for all the rows that it leaves out."""
+    blueprint, seat, weights = task
+    rows = where(seat.left_out(data))
+    scores = np.empty((len(rows), data.n_classes), dtype=np.float32)
+    for start in range(0, len(rows), BLOCK):
+        if not halt[0]:
+            scores[start : start + BLOCK] = blueprint.scores(weights, data.cells[rows[start : start + BLOCK]])
+    return scores
+
+
+def gather(data: Rows, seats: list[Seat], scores: list[np.ndarray], rows: np.ndarray | slice) -> np.ndarray:
+    """Each row's mean score over the members that left it out."""
+    total = np.zeros((len(data.labels[rows]), data.n_classes), dtype=np.float32)
+    counts = np.zeros(len(total), dtype=np.float32)
+    for seat, own in zip(seats, scores, strict=True):
+        mask = seat.left_out(data, rows)
+        total[np.flatnonzero(mask)] += own
+        counts += mask
+    return total / counts[:, None]

@@ -1,0 +1,206 @@
+"""From a table to its cells: float32, (rows, cells), C order."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from lazybag.encoding.columns import Column
+from lazybag.encoding.dates import CYCLES, cycle
+from lazybag.encoding.infer import Inspector, chosen_types, find_name, listed, reason_to_ignore
+from lazybag.encoding.table import Table, as_table
+
+Scaling = Literal["robust", "range"]
+MAX_CATEGORIES = {"robust": 1000, "range": 100}  # the on-line trainer stores a feature for each
+SAMPLE = 20_000  # rows from which quantiles are taken
+BLOCK = 32_768  # cells scaled at once, so that the temporaries stay in cache
+FAR = 1e6  # scaled values are held within this, so that float32 never overflows
+KNEE = 2.0  # robust scaling is linear for about this many quartile ranges, then logarithmic
+
+
+class Cell(NamedTuple):
+    """One entry of an encoded row: ``(value - centre) * factor``, or `fill` for a gap."""
+
+    column: int
+    part: str  # "value", "gap", "code", or a date's cycle
+    levels: int = 0  # the number of categories, or 0 for a number
+    centre: float = 0.0
+    factor: float = 1.0
+    fill: float = 0.0
+
+
+@dataclass(frozen=True)
+class Encoder:
+    columns: tuple[Column, ...]
+    cells: tuple[Cell, ...]
+    scaling: Scaling
+    named: bool
+
+    @cached_property
+    def used(self) -> list[int]:
+        return sorted({cell.column for cell in self.cells})
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        return np.array([cell.levels for cell in self.cells], dtype=np.int32)
+
+    def transform(self, X: Any) -> np.ndarray:
+        table = as_table(X, declared_types=False)
+        positions = self.locate(table)
+        if table.matrix is not None and self._all_numbers:
+            return self.scale(table.matrix.T, positions)
+        pairs = zip(self.used, positions, strict=True)
+        return self.scale([self.columns[at].read(table.column(position)) for at, position in pairs], table.n_rows)
+
+    def locate(self, table: Table) -> list[int]:
+        """Where each used column is in `table`: by name if both sides have names, else by position."""
+        if table.names == self._names:
+            return self.used
+        if table.named and (self.named or set(self._names) <= set(table.names)):
+            check_unique(table.names)
+            exact = {name: at for at, name in enumerate(table.names)}
+            wanted = [self._names[at] for at in self.used]
+            spare = [name if name not in self._names else "\0" for name in table.names]
+            found = {name: exact[name] if name in exact else find_name(name, spare) for name in wanted}
+            if missing := [name for name, at in found.items() if at is None]:
+                raise ValueError(f"The table lacks the column {listed(missing)}, which the model was trained on.")
+            return [at for at in found.values() if at is not None]
+        if len(table.names) != len(self.columns):
+            raise ValueError(
+                f"X has {len(table.names)} features, but lazybag is expecting {len(self.columns)} features "
+                "as input. Give the same columns as in training."
+            )
+        return self.used
+
+    def scale(self, values: Sequence[np.ndarray] | np.ndarray, where: list[int] | int) -> np.ndarray:
+        """Cells from each used column's values: the rows `where` of a matrix, or a list of `where` rows."""
+        n_rows = where if isinstance(where, int) else len(values[0])
+        cells = np.empty((n_rows, len(self.cells)), dtype=np.float32)
+        step = max(BLOCK // max(len(self.cells), 1), 256)
+        for start in range(0, n_rows if self.cells else 0, step):
+            rows = slice(start, start + step)
+            if isinstance(values, np.ndarray):
+                block = values[:, rows][where].astype(float, copy=False)
+            else:
+                block = np.array([column[rows] for column in values], dtype=float)
+            cells[rows] = self._scale_block(block).T
+        return cells
+
+    def _scale_block(self, values: np.ndarray) -> np.ndarray:
+        source, centre, factor, fill, squashed, derived = self._plan
+        clean = np.isfinite(values).all()
+        if not clean and np.isinf(values).any():
+            raise infinity_error(self.columns[self.used[np.isinf(values).any(axis=1).argmax()]].name)
+        block = values[source]
+        for at, part in derived:
+            block[at] = np.isnan(block[at]) if part == "gap" else cycle(part, block[at])
+        with np.errstate(over="ignore", invalid="ignore"):
+            block -= centre
+            block *= factor
+        np.minimum(np.maximum(block, -FAR, out=block), FAR, out=block)
+        if len(squashed):
+            block[squashed] = squash(block[squashed])
+        return np.where(np.isnan(block), fill, block) if not clean else block
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def _all_numbers(self) -> bool:
+        return all(self.columns[at].type != "category" for at in self.used)
+
+    @cached_property
+    def _plan(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, list[tuple[int, str]]]:
+        source = np.searchsorted(self.used, [cell.column for cell in self.cells])
+        centre, factor, fill = np.array([cell[3:] for cell in self.cells]).T[:, :, None]
+        squashed = np.flatnonzero([self.is_squashed(cell) for cell in self.cells])
+        derived = [(at, cell.part) for at, cell in enumerate(self.cells) if cell.part not in ("value", "code")]
+        return source, centre, factor, fill, squashed, derived
+
+    def is_squashed(self, cell: Cell) -> bool:
+        return self.scaling == "robust" and not cell.levels and cell.part != "gap"
+
+
+def squash(scaled: np.ndarray) -> np.ndarray:
+    """Linear near zero and logarithmic far from it, so that outliers keep their order but not their pull."""
+    return np.copysign(KNEE * np.log1p(np.abs(scaled) / KNEE), scaled)
+
+
+def infinity_error(name: str) -> ValueError:
+    return ValueError(f"Column {name!r} holds infinity. Replace it with a finite number or a gap.")
+
+
+def check_unique(names: list[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"More than one column is named {listed(repeated)}. Give each its own name.")
+
+
+def sample_rows(n_rows: int, most: int = SAMPLE) -> np.ndarray | slice:
+    """A fixed random sample: every k-th row would be fooled by a table that repeats in blocks."""
+    return slice(None) if n_rows <= most else np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
+
+
+def fit_encoder(
+    table: Table, scaling: Scaling, column_types: Mapping[str | int, str] | None = None
+) -> tuple[Encoder, np.ndarray]:
+    """The encoder of a training table, and the table's cells."""
+    check_unique(table.names)
+    chosen = chosen_types(table, column_types)
+    inspector = Inspector(table, MAX_CATEGORIES[scaling])
+    sample = sample_rows(table.n_rows)
+    columns, cells, used_values = [], [], []
+    for at in range(len(table.names)):
+        column, values = inspector.read(at, chosen.get(at))
+        if values.dtype.kind == "f" and np.isinf(values).any():
+            raise infinity_error(column.name)
+        reason = "" if at in chosen else reason_to_ignore(column, values, keep_constants=scaling == "range")
+        own = [] if reason or column.type == "ignored" else _cells(at, column, values, sample, scaling)
+        if own:
+            cells += own
+            used_values.append(values)
+        elif column.type != "ignored":
+            column = Column(column.name, "ignored", gaps=column.gaps, note=reason or "has no usable value")
+        columns.append(column)
+    encoder = Encoder(tuple(columns), tuple(cells), scaling, table.named)
+    if table.matrix is not None and encoder._all_numbers:
+        return encoder, encoder.scale(table.matrix.T, encoder.used)
+    return encoder, encoder.scale(used_values, table.n_rows)
+
+
+def _cells(at: int, column: Column, values: np.ndarray, sample: np.ndarray | slice, scaling: Scaling) -> list[Cell]:
+    if column.type == "category":
+        return [Cell(at, "code", column.n_categories)] if column.n_categories else []
+    if column.gaps == len(values):
+        return []
+    if column.gaps:
+        values = values[~np.isnan(values)]
+        sample = sample_rows(len(values))
+    cells = [_number_cell(at, "value", values, sample, scaling)]
+    for part, (_, period) in CYCLES.items() if column.type == "date" else ():
+        position = cycle(part, values)
+        if np.ptp(values) > period and np.ptp(position) > 0:
+            weekday = Cell(at, part, 7, fill=-1.0)
+            cells.append(weekday if part == "weekday" else _number_cell(at, part, position, sample, scaling))
+    return [*cells, Cell(at, "gap")] if column.gaps else cells
+
+
+def _number_cell(at: int, part: str, values: np.ndarray, sample: np.ndarray | slice, scaling: Scaling) -> Cell:
+    ordered = np.sort(values[sample]).astype(float)
+    lower, median, upper = (float(ordered[(len(ordered) - 1) * quarter // 4]) for quarter in (1, 2, 3))
+    if scaling == "range":
+        low, high = float(values.min()), float(values.max())
+        factor = _inverse(high / 2 - low / 2) / 2
+        return Cell(at, part, 0, low, factor, (median / 2 - low / 2) * factor * 2)
+    half_spread = upper / 2 - lower / 2
+    if not half_spread:  # a spike, such as mostly zeros: measure the values that are off it
+        distances = np.abs(values[values != median].astype(float) / 2 - median / 2)
+        half_spread = float(np.median(distances)) if len(distances) else 0.0
+    return Cell(at, part, 0, median, _inverse(half_spread) / 2)
+
+
+def _inverse(spread: float) -> float:
+    return 1 / spread if spread > 1e-307 else 0.0

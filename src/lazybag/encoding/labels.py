@@ -1,0 +1,98 @@
+"""Labels, weights and groups: checked once, and turned into plain arrays."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from lazybag.encoding.infer import listed
+from lazybag.encoding.table import is_gap
+from lazybag.limits import MAX_CELLS, MAX_CLASSES, check_limit
+
+
+def as_vector(values: Any, name: str, n_rows: int) -> np.ndarray:
+    """One value per row. A list that mixes text and numbers keeps both as they are."""
+    if values is None:
+        raise ValueError(f"lazybag requires {name} to be passed, but the target {name} is None.")
+    vector = np.asarray(values)
+    if isinstance(values, list | tuple) and vector.dtype.kind == "U" and vector.ndim == 1:
+        vector = vector if all(isinstance(value, str) for value in values) else np.array(values, dtype=object)
+    if vector.shape != (n_rows,):
+        raise ValueError(f"{name} needs one value for each of the {n_rows:,} rows, but has shape {vector.shape}.")
+    return vector
+
+
+def distinct(values: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values in order, and each row's index among them."""
+    if values.dtype.kind == "O":  # sorting Python objects is far slower than hashing them
+        index: dict[Any, int] = {}
+        codes = np.array([index.setdefault(value, len(index)) for value in values.tolist()])
+        found = np.fromiter(index, dtype=object, count=len(index))
+    else:
+        found, codes = np.unique(values, return_inverse=True)
+    if any(map(is_gap, found if found.dtype.kind == "O" else found[-1:])):
+        raise ValueError(f"{name} has gaps (NaN or None). Fill them in, or leave those rows out.")
+    try:
+        order = np.argsort(found)
+    except TypeError:
+        raise ValueError(f"Unknown label type: {name} mixes text and numbers. Use one or the other.") from None
+    return found[order], np.argsort(order).astype(np.int32)[codes]
+
+
+def encode_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The classes, and each row's class index as int32."""
+    if y.dtype.kind not in "biufUO" or (y.dtype.kind == "f" and np.isinf(y).any()):
+        raise ValueError("Unknown label type: labels must be text, finite numbers or booleans, without infinity.")
+    classes, labels = distinct(y, "y")
+    values = classes.tolist()
+    if not all(isinstance(value, str | int | float | np.number | np.bool_) for value in values):
+        raise ValueError(f"Unknown label type: labels must be text, numbers or booleans, not {values[0]!r}.")
+    if len(classes) < 2:
+        raise ValueError(f"Every row has the label {values[0]!r}: one class only. Give rows of at least two classes.")
+    fractional = any(isinstance(value, float) and value % 1 for value in values)
+    numeric = not isinstance(values[0], str)
+    if len(classes) > (min(20, len(y) / 2) if fractional else max(50, len(y) / (4 if numeric else 2))):
+        raise ValueError(
+            f"Unknown label type: the target has {len(classes):,} different values in {len(y):,} rows, so it is "
+            f"{'a continuous number' if numeric else 'a name for each row'}, not a class. "
+            "Choose another target, or group its values into classes."
+        )
+    check_limit("classes", len(classes), MAX_CLASSES, "Merge the rare ones. A continuous target needs regression.")
+    check_limit("rows times classes", len(y) * len(classes), MAX_CELLS, "Use fewer rows or classes.")
+    return classes, labels
+
+
+def row_weights(y: np.ndarray, sample_weight: Any, class_weight: Mapping[Any, float] | str | None) -> np.ndarray | None:
+    """Each row's weight from both sources, or None if there is neither."""
+    if sample_weight is None and class_weight is None:
+        return None
+    weights = np.ones(len(y))
+    if sample_weight is not None:
+        weights = _checked(as_vector(sample_weight, "sample_weight", len(y)), "sample_weight")
+    if class_weight is None:
+        return weights
+    counted = np.flatnonzero(weights)
+    classes, labels = distinct(y[counted], "y")
+    if isinstance(class_weight, Mapping):
+        unknown = set(class_weight) - set(y.tolist())
+        if unknown and not set(classes.tolist()) <= set(class_weight):
+            raise ValueError(f"class_weight names {listed(unknown)}, but the classes are {listed(classes.tolist())}.")
+        factors = _checked(np.array([class_weight.get(label, 1.0) for label in classes.tolist()]), "class_weight")
+    elif isinstance(class_weight, str) and class_weight == "balanced":
+        factors = 1 / np.bincount(labels, weights[counted])
+    else:
+        raise ValueError(f"class_weight must be 'balanced' or map classes to weights, got {class_weight!r}.")
+    weights[counted] *= factors[labels]
+    return weights
+
+
+def _checked(values: np.ndarray, name: str) -> np.ndarray:
+    try:
+        weights = values.astype(float)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must hold numbers.") from None
+    if not np.isfinite(weights).all() or (weights < 0).any():
+        raise ValueError(f"{name} must be finite and not negative.")
+    if not weights.any():
+        raise ValueError(f"Every weight in {name} is zero. At least one must be above zero.")
+    return weights / weights.max()

@@ -1,0 +1,1 @@
+"""The public classes, which keep scikit-learn's contract."""

@@ -1,0 +1,172 @@
+"""`LazyBagClassifier` and `load`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from lazybag.estimators.base import TableClassifier, flat_labels
+from lazybag.fitting import fit_model
+from lazybag.io.model_file import load_model, save_model
+from lazybag.model import Fit
+from lazybag.prediction import Predictor
+from lazybag.progress import progress_bar
+from lazybag.recipe import Settings
+
+if TYPE_CHECKING:
+    from lazybag.report.page import Report
+
+
+class LazyBagClassifier(TableClassifier):
+    """A calibrated bag of neural networks, for a table as it comes.
+
+    A setting left at ``None`` takes the recipe's value.
+
+    Parameters
+    ----------
+    recipe : {"default", "paper"}, default="default"
+        Mini-batch members of unlike kinds, weighted out of bag; or the papers' on-line nets on
+        bootstrap draws, with equal votes.
+    objective : {"cb-ce", "cb-sse", "ce", "sse", "softmax"}, optional
+        For every member. ``"softmax"`` is for the default recipe only.
+    margin : float from -1 to 1, optional
+        The lead that a row's true class needs for CB1 to skip the row.
+    width : "auto" or int, default="auto"
+        Units per hidden layer. ``"auto"`` chooses the architecture for the bag.
+    n_members : int, optional
+        Members per architecture: 6 in the default recipe, 30 in the paper's.
+    time_limit : float, optional
+        Seconds that `fit` may take. The default recipe spends spare time on more members.
+    patience : int, optional
+        Paper recipe: epochs without a fall in training error after which a member stops (500).
+    max_epochs : int, optional
+        The most passes that a member makes over the rows.
+    class_weight : "balanced" or dict, optional
+    column_types : dict, optional
+        From a column's name or position to ``"number"``, ``"category"``, ``"date"`` or ``"ignored"``.
+    n_jobs : int, optional
+        Threads. By default every core, or a fair share inside another parallel job.
+    random_state : int, optional
+    verbose : int, default=0
+        Whether to show progress on standard error.
+
+    Attributes
+    ----------
+    classes_ : array of shape (n_classes,)
+    oob_score_ : float
+        Accuracy of the votes of the members that left each row out.
+    oob_decision_function_ : array of shape (n_rows, n_classes)
+        Those votes as probabilities. A model file does not keep them.
+    width_ : int
+        The width of the architecture with the most say.
+    n_members_ : int
+    column_types_ : dict
+        How each column was treated.
+    summary_ : dict
+        The facts that `report` shows without rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> bag = LazyBagClassifier(random_state=0).fit(X, y)
+    >>> bag.oob_score_ > 0.95, bag.predict_proba(X).shape
+    (True, (178, 3))
+    """
+
+    def __init__(
+        self,
+        recipe: str = "default",
+        *,
+        objective: str | None = None,
+        margin: float | None = None,
+        width: int | str | None = "auto",
+        n_members: int | None = None,
+        time_limit: float | None = None,
+        patience: int | None = None,
+        max_epochs: int | None = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+        column_types: Mapping[str | int, str] | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.recipe = recipe
+        self.objective = objective
+        self.margin = margin
+        self.width = width
+        self.n_members = n_members
+        self.time_limit = time_limit
+        self.patience = patience
+        self.max_epochs = max_epochs
+        self.class_weight = class_weight
+        self.column_types = column_types
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Train the bag.
+
+        Parameters
+        ----------
+        X : NumPy array, SciPy sparse matrix, or pandas or polars frame, of shape (n_rows, n_columns)
+            Numbers, text, booleans, categories, dates and gaps.
+        y : array of shape (n_rows,)
+            Text, whole numbers or booleans.
+        sample_weight : array of shape (n_rows,), optional
+            A row of weight zero has no influence at all.
+        groups : array of shape (n_rows,), optional
+            Rows of one group are left out together, so the out-of-bag figures hold for new groups.
+        """
+        settings = Settings(**self.get_params(deep=False))
+        with progress_bar(bool(self.verbose)) as progress:
+            return self._adopt(fit_model(X, flat_labels(y), settings, sample_weight, groups, progress))
+
+    def _adopt(self, fit: Fit) -> Self:
+        model = fit.model
+        self._fit, self._predictor = fit, Predictor(model)
+        self._describe_input(model.encoder, model.classes)
+        self.oob_score_: float = model.summary["oob"]["accuracy"]
+        self.width_, self.n_members_, self.summary_ = model.bag.width, model.bag.n_members, model.summary
+        if fit.oob is not None:
+            self.oob_decision_function_ = fit.oob
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Probabilities of shape (n_rows, n_classes), in the order of `classes_`. Columns match by name."""
+        self._check_fitted()
+        return self._predictor.predict_proba(X, self.n_jobs)
+
+    def save(self, path: str | Path) -> None:
+        """Write the model to one safetensors file, which `load` opens."""
+        self._check_fitted()
+        save_model(self._fit.model, path)
+
+    def report(self, path: str | Path | None = None, X: Any = None, y: Any = None) -> "Report":
+        """Describe the model on one HTML page, written to `path` if given.
+
+        With rows, it adds each column's importance and the rows most likely to be mislabelled.
+        The result shows inline in a notebook, and its ``facts`` hold the same as data.
+        """
+        from lazybag.report.page import make_report
+
+        self._check_fitted()
+        if (X is None) != (y is None):
+            raise ValueError("Give report both X and y, or neither.")
+        return make_report(self._fit, path, X, flat_labels(y), n_jobs=self.n_jobs)
+
+    def to_onnx(self, path: str | Path) -> None:
+        """Write one ONNX graph from raw columns to labels and probabilities. Needs the ``onnx`` extra."""
+        from lazybag.io.onnx import save_onnx
+
+        self._check_fitted()
+        save_onnx(self._fit.model, path)
+
+
+def load(path: str | Path) -> LazyBagClassifier:
+    """Open a model that `LazyBagClassifier.save` or ``lazybag fit`` wrote. This runs no code from the file."""
+    model = load_model(path)
+    settings = {name: dict(value) if isinstance(value, list) else value for name, value in model.settings.items()}
+    return LazyBagClassifier(**settings)._adopt(Fit(model))

@@ -1,0 +1,247 @@
+"""`NetClassifier` and `error_signal`: the first paper."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from lazybag.bagging.draws import where
+from lazybag.encoding.features import plain_basis
+from lazybag.encoding.labels import as_vector, distinct
+from lazybag.encoding.table import as_table
+from lazybag.estimators.base import TableClassifier, flat_labels
+from lazybag.fitting import prepare, seed_from
+from lazybag.model import Layer, Team, normalised_outputs, sigmoid
+from lazybag.packing import LANES, aligned_zeros, padded
+from lazybag.prediction import scorer
+from lazybag.recipe import NetRecipe, Schedule, check_number, find_objective, softprop
+from lazybag.threads import Threads
+
+if TYPE_CHECKING:
+    from lazybag.training.online import Net
+
+
+class NetClassifier(TableClassifier):
+    """One sigmoid net with one hidden layer, trained on-line (Rimer and Martinez).
+
+    Numbers are scaled to [0, 1], and categories are one-hot. Training ends when no training row is
+    misclassified, or after `patience` epochs without a fall in training error.
+
+    Parameters
+    ----------
+    objective : {"cb-ce", "cb-sse", "ce", "sse"}, default="cb-ce"
+    margin : float, list or callable, default=0.1
+        CB1's margin, from -1 to 1. A list gives one per epoch, and its last value stays. A function
+        is called with the epoch, from 0.
+    blend : float, list, callable or "softprop", default=0.0
+        The share of the plain error that is mixed into CB1's, given as `margin` is.
+        ``"softprop"`` goes from 1 to 0 over 50 epochs.
+    width : int, default=16
+        Hidden units, in each net if there are several.
+    topology : {"shared", "per-class", "single"}, default="shared"
+        One net for all classes; one net for each, trained together; or one output for two classes.
+    nodes_per_class : int, default=1
+        Outputs for each class. The highest speaks for the class.
+    learning_rate : float, default=0.1
+    momentum : float, default=0.5
+    tolerance : float, default=0.1
+        A plain error smaller than this counts as none.
+    init_range : float, default=0.1
+        Weights start uniform within this of zero.
+    patience : int, default=500
+    max_epochs : int, optional
+    validation_fraction : float, optional
+        Hold out this share of each class, and keep the weights that do best on it. By default the
+        weights with the best training accuracy are kept.
+    shuffle : bool, default=True
+    column_types : dict, optional
+        As for `LazyBagClassifier`.
+    random_state : int, optional
+
+    Attributes
+    ----------
+    coefs_, intercepts_ : list of two arrays
+        Shaped as in scikit-learn's MLP. Per-class nets sit side by side, with zeros between them.
+    history_ : list of dict
+        For each epoch: ``epoch``, ``accuracy``, ``mse``, ``rows_updated``, ``hidden_weight_size``,
+        ``output_weight_size`` and, with held-out rows, ``held_out_accuracy``.
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> NetClassifier(margin=0.3, random_state=0).fit(X, y).history_[-1]["accuracy"]
+    1.0
+    """
+
+    def __init__(
+        self,
+        objective: str = "cb-ce",
+        *,
+        margin: Schedule = 0.1,
+        blend: Schedule | str = 0.0,
+        width: int = 16,
+        topology: str = "shared",
+        nodes_per_class: int = 1,
+        learning_rate: float = 0.1,
+        momentum: float = 0.5,
+        tolerance: float = 0.1,
+        init_range: float = 0.1,
+        patience: int = 500,
+        max_epochs: int | None = None,
+        validation_fraction: float | None = None,
+        shuffle: bool = True,
+        column_types: Mapping[str | int, str] | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.objective = objective
+        self.margin = margin
+        self.blend = blend
+        self.width = width
+        self.topology = topology
+        self.nodes_per_class = nodes_per_class
+        self.learning_rate = learning_rate
+        self.momentum = momentum
+        self.tolerance = tolerance
+        self.init_range = init_range
+        self.patience = patience
+        self.max_epochs = max_epochs
+        self.validation_fraction = validation_fraction
+        self.shuffle = shuffle
+        self.column_types = column_types
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, row_margin: Any = None) -> Self:
+        """Train until the paper's rule ends it. `row_margin` gives each row a margin of its own."""
+        from lazybag.training.online import Lesson, Net, warn_if_collapsed, with_features
+
+        recipe, rng = self._recipe(), np.random.default_rng(seed_from(self.random_state))
+        prepared = prepare(X, flat_labels(y), "range", sample_weight, column_types=self.column_types)
+        data = with_features(prepared.rows)
+        net = Net(recipe, data.cells.shape[1], data.n_classes, rng)
+        held = self._held_out(data.labels, rng)
+        margins = _row_margins(row_margin, prepared.table.n_rows, prepared.counted)
+        lesson = Lesson(where(~held), where(held), margins)
+        with Threads(data, 1) as threads:
+            list(threads.map(net.fit, [lesson]))
+        self._encoder, self.history_ = prepared.encoder, []
+        self._describe_input(prepared.encoder, prepared.classes)
+        self._adopt(net)
+        warn_if_collapsed(recipe, sigmoid(self._scores(prepared.rows.cells[:: len(held) // 1000 + 1])))
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, row_margin: Any = None) -> Self:
+        """Train for one epoch, from `coefs_` and `intercepts_`.
+
+        The first call fixes the scaling and the classes. Give it `classes` if `y` lacks some.
+        """
+        from lazybag.training.online import Lesson, Net, with_features
+
+        recipe, table, y = self._recipe(), as_table(X), flat_labels(y)
+        if classes is not None:
+            classes = distinct(np.asarray(classes), "classes")[0]
+        if "classes_" in vars(self):
+            if classes is not None and classes.tolist() != self.classes_.tolist():
+                raise ValueError(f"classes={classes.tolist()} differs from the first call's {self.classes_.tolist()}.")
+            prepared = prepare(table, y, self._encoder, sample_weight, classes=self.classes_)
+            data, net = with_features(prepared.rows), self._net
+            net.resume(recipe, self.coefs_, self.intercepts_)
+        else:
+            prepared = prepare(table, y, "range", sample_weight, column_types=self.column_types, classes=classes)
+            data = with_features(prepared.rows)
+            net = Net(recipe, data.cells.shape[1], data.n_classes, np.random.default_rng(seed_from(self.random_state)))
+            self.history_ = []
+        margins = _row_margins(row_margin, table.n_rows, prepared.counted)
+        lesson = Lesson(np.arange(len(data.labels), dtype=np.int32), None, margins)
+        with Threads(data, 1) as threads:
+            list(threads.map(lambda data, lesson, halt: net.train(data, lesson, 1, halt), [lesson]))
+        self._encoder = prepared.encoder
+        self._describe_input(prepared.encoder, prepared.classes)
+        return self._adopt(net)
+
+    def outputs(self, X: Any) -> np.ndarray:
+        """Each class's sigmoid output, of shape (n_rows, n_classes)."""
+        self._check_fitted()
+        return sigmoid(self._scores(self._encoder.transform(X)))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The outputs, scaled to sum to one. They are not calibrated: CB1 keeps them close together."""
+        self._check_fitted()
+        return normalised_outputs(self._scores(self._encoder.transform(X)))
+
+    def _scores(self, cells: np.ndarray) -> np.ndarray:
+        layers = tuple(Layer(w[None], b[None]) for w, b in zip(self.coefs_, self.intercepts_, strict=True))
+        scores = scorer(Team(plain_basis(self._encoder.levels), layers), smooth=True)(cells)[0].astype(float)
+        if scores.shape[1] == 1:
+            return np.hstack([-scores, scores])
+        return scores.reshape(len(cells), len(self.classes_), -1).max(axis=2)
+
+    def _recipe(self) -> NetRecipe:
+        settings = {field.name: getattr(self, field.name) for field in fields(NetRecipe)}
+        settings["objective"] = find_objective(self.objective, softmax=False)
+        if isinstance(self.blend, str) and self.blend == "softprop":
+            settings["blend"] = softprop
+        return NetRecipe(**settings)
+
+    def _held_out(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        held = np.zeros(len(labels), dtype=bool)
+        if self.validation_fraction is not None:
+            check_number("validation_fraction", self.validation_fraction, 0.001, 0.9)
+            for rows in (np.flatnonzero(labels == label) for label in range(labels.max() + 1)):
+                held[rng.permutation(rows)[: min(round(self.validation_fraction * len(rows)), len(rows) - 1)]] = True
+            if not held.any():
+                raise ValueError(f"validation_fraction={self.validation_fraction} holds out no row. Raise it.")
+        return held
+
+    def _adopt(self, net: "Net") -> Self:
+        layers = net.layers()
+        self._net, self.n_iter_ = net, len(net.history)
+        self.coefs_: list[np.ndarray] = [layer.coefs[0] for layer in layers]
+        self.intercepts_: list[np.ndarray] = [layer.intercepts[0] for layer in layers]
+        self.history_ += net.records(len(self.history_))
+        return self
+
+
+def _row_margins(row_margin: Any, n_rows: int, counted: np.ndarray | None) -> np.ndarray | None:
+    if row_margin is None:
+        return None
+    margins = as_vector(row_margin, "row_margin", n_rows).astype(np.float32)
+    if not (np.abs(margins) <= 1).all():
+        raise ValueError("Every row_margin must be from -1 to 1.")
+    return margins if counted is None else margins[counted]
+
+
+def error_signal(outputs: Any, target: int, objective: str, margin: float = 0.0, tolerance: float = 0.1) -> np.ndarray:
+    """The error of each of one row's outputs, from the kernel that training uses.
+
+    Parameters
+    ----------
+    outputs : array of shape (n_classes,), from 0 to 1
+        A lone output stands for the second of two classes, as in the ``"single"`` topology.
+    target : int
+        The index of the true class.
+    objective : {"cb-ce", "cb-sse", "ce", "sse", "softmax"}
+    margin : float from -1 to 1, default=0.0
+    tolerance : float, default=0.1
+        For the objectives without a margin.
+
+    Examples
+    --------
+    >>> error_signal([0.1, 0.4, 0.3], 2, "cb-ce", 0.25).round(2).tolist()
+    [-0.05, -0.35, 0.35]
+    """
+    from lazybag.kernels.objectives import ERRORS, OUTPUTS
+    from lazybag.kernels.signal import row_error
+
+    outputs = np.asarray(outputs, dtype=float)
+    if outputs.ndim != 1 or not len(outputs) or not ((outputs >= 0) & (outputs <= 1)).all():
+        raise ValueError("outputs must be one row's values, each from 0 to 1.")
+    check_number("target", target, 0, max(len(outputs) - 1, 1), whole=True)
+    check_number("margin", margin, -1, 1)
+    check_number("tolerance", tolerance, 0, 1)
+    signal = aligned_zeros(3, padded(len(outputs), LANES))
+    signal[OUTPUTS, : len(outputs)] = outputs
+    row_error(int(find_objective(objective)), len(outputs), int(target), float(margin), float(tolerance), signal)
+    return signal[ERRORS, : len(outputs)].astype(float) + 0.0

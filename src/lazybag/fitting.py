@@ -1,0 +1,154 @@
+"""From a raw table to a model: the whole job, without scikit-learn, which takes 0.7 s to import."""
+
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from importlib import import_module
+from math import inf
+from time import time
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+
+from lazybag.bagging.calibration import class_shares
+from lazybag.bagging.copies import find_copies
+from lazybag.bagging.leaks import giveaways
+from lazybag.bagging.outcome import Outcome
+from lazybag.progress import Progress, quiet
+from lazybag.encoding.encoder import Encoder, Scaling, fit_encoder
+from lazybag.encoding.infer import IDENTIFIES, listed
+from lazybag.encoding.labels import as_vector, distinct, encode_labels, row_weights
+from lazybag.encoding.table import Table, as_table
+from lazybag.measures import measure
+from lazybag.model import Fit, Model
+from lazybag.prediction import Predictor
+from lazybag.recipe import Settings, check_number
+from lazybag.training.rows import Rows
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A training table, checked and encoded. Rows of weight zero are gone before anything looks at it."""
+
+    table: Table
+    counted: np.ndarray | None  # which of the table's rows are in `rows`, if not all
+    encoder: Encoder
+    classes: np.ndarray
+    rows: Rows
+
+
+def prepare(
+    X: Any,
+    y: Any,
+    scaling: Scaling | Encoder,
+    sample_weight: Any = None,
+    class_weight: Mapping[Any, float] | str | None = None,
+    column_types: Mapping[str | int, str] | None = None,
+    classes: np.ndarray | None = None,
+) -> Prepared:
+    """Check and encode. `scaling` may be an encoder, and `classes` given, from rows seen before."""
+    table = as_table(X)
+    y = as_vector(y, "y", table.n_rows)
+    weights = row_weights(y, sample_weight, class_weight)
+    counted = None
+    if weights is not None and not weights.all():
+        counted = np.flatnonzero(weights)
+        y, weights = y[counted], weights[counted]
+    weights = None if weights is None or np.ptp(weights) == 0 else weights / weights.mean()
+    classes, labels = encode_labels(y) if classes is None else (classes, known_labels(y, classes))
+    kept = table if counted is None else table.take(counted)
+    if isinstance(scaling, Encoder):
+        encoder, cells = scaling, scaling.transform(kept)
+    else:
+        encoder, cells = fit_encoder(kept, scaling, column_types)
+        _warn_of_ignored(encoder)
+    return Prepared(table, counted, encoder, classes, Rows(cells, labels, weights, encoder.levels, len(classes)))
+
+
+def _warn_of_ignored(encoder: Encoder) -> None:
+    if keys := [column.name for column in encoder.columns if column.note == IDENTIFIES and column.type == "ignored"]:
+        warnings.warn(f"Ignored {listed(keys)}: such a column {IDENTIFIES}. Give it a type to use it.", stacklevel=6)
+    if not encoder.cells:
+        warnings.warn("No column is of any use, so the model can only learn the class shares.", stacklevel=6)
+
+
+def known_labels(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    found, codes = distinct(y, "y")
+    index = {label: at for at, label in enumerate(classes.tolist())}
+    if unknown := [label for label in found.tolist() if label not in index]:
+        raise ValueError(f"y holds {listed(unknown)}, but the classes are {listed(index)}.")
+    return np.array([index[label] for label in found.tolist()], dtype=np.int32)[codes]
+
+
+def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: Any) -> tuple[Prepared, Rows]:
+    """The prepared table, and its rows with the units that must stay together in a draw."""
+    scaling: Scaling = "range" if settings.recipe == "paper" else "robust"
+    prepared = prepare(X, y, scaling, sample_weight, settings.class_weight, settings.column_types)
+    rows = prepared.rows
+    if groups is None:
+        return prepared, rows._replace(units=find_copies(rows.cells, rows.levels, rows.labels))
+    groups = as_vector(groups, "groups", prepared.table.n_rows)
+    names, units = distinct(groups if prepared.counted is None else groups[prepared.counted], "groups")
+    if len(names) < 2:
+        raise ValueError("All rows are in one group, so none can be left out. Give at least two groups.")
+    return prepared, rows._replace(units=units)
+
+
+def seed_from(random_state: Any) -> int:
+    if random_state is None:
+        return int(np.random.randint(2**31))  # as scikit-learn does, so that np.random.seed holds
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(random_state.bytes(4))
+    check_number("random_state", random_state, 0, whole=True)
+    return int(random_state)
+
+
+def fit_model(
+    X: Any, y: Any, settings: Settings, sample_weight: Any = None, groups: Any = None, progress: Progress = quiet
+) -> Fit:
+    started, seed = time(), seed_from(settings.random_state)
+    prepared, rows = prepare_bag(X, y, settings, sample_weight, groups)
+    preparing = time() - started
+    recipe = import_module("lazybag.bagging.paper" if settings.recipe == "paper" else "lazybag.bagging.race")
+    # Loading the kernels is outside the limit. Summing up takes less than half as long as preparing did.
+    deadline = time() + 0.97 * (settings.time_limit or inf) - 1.5 * preparing
+    return conclude(prepared, settings, recipe.fit_bag(rows, settings, seed, deadline, progress))
+
+
+def conclude(prepared: Prepared, settings: Settings, outcome: Outcome) -> Fit:
+    """The model, with the few small facts that `info` and the report show."""
+    rows, encoder, judged = prepared.rows, prepared.encoder, outcome.judged
+    shares = class_shares(rows)
+    summary = {
+        "rows": len(rows.labels),
+        "class_counts": np.bincount(rows.labels).tolist(),
+        "class_shares": shares.tolist(),
+        "weighted": rows.weights is not None,
+        "oob": measure(outcome.oob[judged], rows.labels[judged], rows.weights_of(judged), shares),
+        "giveaways": giveaways(encoder, rows.cells, rows.labels),
+        **outcome.training,
+    }
+    model = Model(encoder, prepared.classes, outcome.bag, _plain(settings), summary)
+    if prepared.counted is None:
+        return Fit(model, outcome.oob, crc32(rows.cells.data))
+    # No member saw a row of weight zero, so the whole bag votes on it.
+    oob = np.tile(shares, (prepared.table.n_rows, 1))
+    oob[prepared.counted] = outcome.oob
+    unseen = np.setdiff1d(np.arange(len(oob)), prepared.counted, assume_unique=True)
+    with suppress(ValueError):  # it may hold anything; the class shares stand if it cannot be read
+        oob[unseen] = Predictor(model).predict_proba(prepared.table.take(unseen), settings.n_jobs)
+    return Fit(model, oob, -1)
+
+
+def _plain(settings: Settings) -> dict[str, Any]:
+    """Settings as JSON values. A mapping becomes pairs, because JSON would turn its keys into text."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return [[plain(key), plain(item)] for key, item in value.items()]
+        value = value.item() if isinstance(value, np.generic) else value
+        return value if isinstance(value, str | int | float) else None
+
+    return {field.name: plain(getattr(settings, field.name)) for field in fields(settings)}

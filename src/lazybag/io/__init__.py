@@ -1,0 +1,1 @@
+"""Files: tables in, and predictions, models and ONNX graphs out."""

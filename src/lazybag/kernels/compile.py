@@ -1,0 +1,58 @@
+"""How kernels are compiled."""
+
+import logging
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from numba import njit, types
+from numba.core import event
+
+Kernel = Callable[..., Any]
+
+# Without the reference counting that `_nrt` turns off, a kernel cannot allocate, and passing an
+# array to another kernel costs nothing.
+OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def reads(dtype: Any, n_axes: int) -> Any:
+    """An array argument that is only read. Writable arrays fit it too."""
+    return types.Array(dtype, n_axes, "C", readonly=True)
+
+
+def writes(dtype: Any, n_axes: int) -> Any:
+    return types.Array(dtype, n_axes, "C")
+
+
+def step(function: Kernel) -> Kernel:
+    """A part of a kernel: inlined there, and not callable from Python."""
+    return njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(function)
+
+
+def kernel(*arguments: Any) -> Callable[[Kernel], Kernel]:
+    """Compile now, for these argument types and no others."""
+
+    def decorate(function: Kernel) -> Kernel:
+        try:
+            compiled = njit(cache=True, **OPTIONS)(function)
+        except RuntimeError:  # numba found no writable folder for its cache
+            compiled = njit(**OPTIONS)(function)
+        with event.install_listener("numba:compile", _Announcer()):
+            compiled.compile(arguments)
+        compiled.disable_compile()
+        return compiled
+
+    return decorate
+
+
+class _Announcer(event.Listener):
+    def on_start(self, event: Any) -> None:
+        _announce()
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger("lazybag").warning("Compiling lazybag's kernels for this machine. This takes a few seconds, once.")

@@ -1,0 +1,196 @@
+"""Short float32 vectors as numba values, which LLVM keeps in whatever registers the CPU has.
+
+A loop that numba vectorises by itself stores its sums to memory after every term. With these, a
+sum over a row's few non-zero inputs stays in registers. They take ``+ - * /`` and the functions
+below. Nothing here checks bounds: a load or store must fit in its array.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+FLOAT, INT32, INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
+
+
+class Vector(types.Type):
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        super().__init__(f"Vector({lanes})")
+
+
+@register_model(Vector)
+class VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(FLOAT, vector.lanes))
+
+
+def _broadcast(context: Any, builder: Any, value: Any, kind: Any, lanes: int) -> Any:
+    if isinstance(kind, Vector):
+        return value
+    empty = ir.Constant(ir.VectorType(FLOAT, lanes), None)
+    first = builder.insert_element(empty, context.cast(builder, value, kind, types.float32), INT32(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(INT32, lanes), None))
+
+
+def _call(builder: Any, name: str, result: Any, operands: list[Any], **flags: Any) -> Any:
+    declared = ir.FunctionType(result, [operand.type for operand in operands])
+    return builder.call(cgutils.get_or_insert_function(builder.module, declared, name), operands, **flags)
+
+
+def _define(function: Any, emit: Callable[..., Any], n_operands: int, result: Any = None) -> None:
+    """Let `function` take vectors. Scalars among its operands are broadcast."""
+
+    def typed(*operands: Any) -> Any:
+        vectors = {operand for operand in operands if isinstance(operand, Vector)}
+        return (result or vectors.pop()) if len(vectors) == 1 else None
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = next(kind.lanes for kind in signature.args if isinstance(kind, Vector))
+        pairs = zip(values, signature.args, strict=True)
+        return emit(builder, *(_broadcast(context, builder, value, kind, lanes) for value, kind in pairs))
+
+    typers = [lambda a: typed(a), lambda a, b: typed(a, b), lambda a, b, c: typed(a, b, c)]
+    type_callable(function)(lambda context: typers[n_operands - 1])
+    for pattern in range(1, 2**n_operands):
+        kinds = [Vector if pattern >> at & 1 else types.Number for at in range(n_operands)]
+        lower_builtin(function, *kinds)(lower)
+
+
+def _operation(n_operands: int, result: Any = None) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Turn a function that emits LLVM instructions into one that kernels call on vectors."""
+
+    def decorate(emit: Callable[..., Any]) -> Callable[..., Any]:
+        _define(emit, emit, n_operands, result)
+        return emit
+
+    return decorate
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    for _function in (getattr(operator, _name), getattr(operator, "i" + _name)):
+        # "contract" lets a product and a sum fuse into one instruction.
+        _define(_function, lambda builder, a, b, do=_instruction: getattr(builder, do)(a, b, flags=["contract"]), 2)
+
+
+@_operation(2)
+def at_least(builder: Any, values: Any, floor: Any) -> Any:
+    """The larger of each pair. NaN in `values` stays, so that divergence is seen."""
+    return builder.select(builder.fcmp_ordered(">", floor, values), floor, values)
+
+
+@_operation(2)
+def at_most(builder: Any, values: Any, ceiling: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", ceiling, values), ceiling, values)
+
+
+@_operation(2)
+def where_positive(builder: Any, test: Any, values: Any) -> Any:
+    zero = ir.Constant(test.type, None)
+    return builder.select(builder.fcmp_ordered(">", test, zero), values, zero)
+
+
+@_operation(1)
+def flush(builder: Any, values: Any) -> Any:
+    """Zero what is about to decay into denormal floats, which many CPUs are very slow on."""
+    size = _call(builder, f"llvm.fabs.v{values.type.count}f32", values.type, [values])
+    tiny = builder.fcmp_ordered("<", size, ir.Constant(values.type, [2.0**-60] * values.type.count))
+    return builder.select(tiny, ir.Constant(values.type, None), values)
+
+
+@_operation(1)
+def root(builder: Any, values: Any) -> Any:
+    return _call(builder, f"llvm.sqrt.v{values.type.count}f32", values.type, [values])
+
+
+@_operation(1)
+def nearest(builder: Any, values: Any) -> Any:
+    return _call(builder, f"llvm.rint.v{values.type.count}f32", values.type, [values])
+
+
+@_operation(1)
+def two_to_the(builder: Any, whole: Any) -> Any:
+    """2 to the power of whole numbers from -126 to 127, by writing them into the exponent bits."""
+    integers = ir.VectorType(INT32, whole.type.count)
+    shifted = builder.fadd(whole, ir.Constant(whole.type, [2.0**23 + 127] * whole.type.count))
+    bits = builder.shl(builder.bitcast(shifted, integers), ir.Constant(integers, [23] * whole.type.count))
+    return builder.bitcast(bits, whole.type)
+
+
+@_operation(1, types.float32)
+def total(builder: Any, values: Any) -> Any:
+    name = f"llvm.vector.reduce.fadd.v{values.type.count}f32"
+    return _call(builder, name, FLOAT, [FLOAT(-0.0), values], fastmath=["reassoc"])
+
+
+@_operation(2, types.uint64)
+def lanes_above(builder: Any, values: Any, threshold: Any) -> Any:
+    """A bit for each lane that is above the threshold. The lowest bit is lane 0."""
+    bits = builder.bitcast(builder.fcmp_ordered(">", values, threshold), ir.IntType(values.type.count))
+    return builder.zext(bits, INT64)
+
+
+@intrinsic
+def lowest_bit(typing: Any, bits: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], ir.IntType(1)(0))
+
+    return types.int64(types.uint64), lower
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, element: Any) -> Any:
+    """Where ``matrix[row, column]`` is, from the first three arguments."""
+    matrix = context.make_array(signature.args[0])(context, builder, values[0])
+    row, column = (context.cast(builder, values[at], signature.args[at], types.intp) for at in (1, 2))
+    offset = builder.add(builder.mul(row, builder.extract_value(matrix.shape, 1)), column)
+    return builder.bitcast(builder.gep(matrix.data, [offset]), element.as_pointer())
+
+
+def _is_matrix(kind: Any) -> bool:
+    return isinstance(kind, types.Array) and (kind.dtype, kind.ndim, kind.layout) == (types.float32, 2, "C")
+
+
+@intrinsic(prefer_literal=True)
+def load(typing: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
+    """``matrix[row, column : column + lanes]``, where `lanes` is a constant."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        return builder.load(_address(context, builder, signature, values, vector), align=4, typ=vector)
+
+    if _is_matrix(matrix) and isinstance(lanes, types.IntegerLiteral):
+        return Vector(lanes.literal_value)(matrix, row, column, lanes), lower
+    return None
+
+
+@intrinsic
+def store(typing: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store(values[3], _address(context, builder, signature, values, values[3].type), align=4)
+        return context.get_dummy_value()
+
+    return (types.none(matrix, row, column, vector), lower) if _is_matrix(matrix) and matrix.mutable else None
+
+
+@intrinsic(prefer_literal=True)
+def zeros(typing: Any, lanes: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return ir.Constant(context.get_value_type(signature.return_type), None)
+
+    return (Vector(lanes.literal_value)(lanes), lower) if isinstance(lanes, types.IntegerLiteral) else None
+
+
+@intrinsic
+def prefetch(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Start fetching ``matrix[row, column]`` from memory."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values, ir.IntType(8))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, INT32(0), INT32(3), INT32(1)])
+        return context.get_dummy_value()
+
+    return (types.none(matrix, row, column), lower) if _is_matrix(matrix) else None

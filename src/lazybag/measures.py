@@ -1,0 +1,44 @@
+"""How good probabilities are, for the summary, `evaluate` and the report alike."""
+
+from typing import Any
+
+import numpy as np
+
+LEAST_PROBABILITY = 1e-4  # a log loss is floored here, so that one sure mistake does not make it infinite
+BINS = 10
+UNKNOWN = -1  # the label of a row whose class the model has never seen
+
+
+def true_probability(proba: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return np.where(labels == UNKNOWN, 0.0, proba[np.arange(len(labels)), labels])
+
+
+def log_loss(proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> float:
+    return float(np.average(-np.log(np.maximum(true_probability(proba, labels), LEAST_PROBABILITY)), weights=weights))
+
+
+def measure(proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, shares: np.ndarray) -> dict[str, Any]:
+    """JSON values only. The baseline always answers with `shares`, the classes' shares in training."""
+    n_classes = proba.shape[1]
+    weights = np.ones(len(labels)) if weights is None else weights
+    predicted, known = proba.argmax(axis=1), labels != UNKNOWN
+    pairs, which = np.unique(labels[known].astype(np.int64) * n_classes + predicted[known], return_inverse=True)
+    stated = proba[:, 1] if n_classes == 2 else proba[np.arange(len(labels)), predicted]
+    came_true = labels == (1 if n_classes == 2 else predicted)
+    bins = np.minimum((stated * BINS).astype(int), BINS - 1)
+    sizes, *sums = (np.bincount(bins, weights * values, BINS) for values in (1, stated, came_true))
+    return {
+        "rows": len(labels),
+        "effective_rows": float(weights.sum() ** 2 / np.square(weights).sum()),
+        "accuracy": float(np.average(predicted == labels, weights=weights)),
+        "log_loss": log_loss(proba, labels, weights),
+        "baseline_accuracy": float(np.average(labels == shares.argmax(), weights=weights)),
+        "baseline_log_loss": log_loss(np.broadcast_to(shares, proba.shape), labels, weights),
+        "confusion": [  # true class, predicted class, rows
+            [*divmod(pair, n_classes), size]
+            for pair, size in zip(pairs.tolist(), np.bincount(which, weights[known]).tolist(), strict=True)
+        ],
+        "calibration": [  # stated probability, how often it came true, rows
+            [float(sums[0][at] / size), float(sums[1][at] / size), float(size)] for at, size in enumerate(sizes) if size
+        ],
+    }

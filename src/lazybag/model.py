@@ -1,0 +1,113 @@
+"""A fitted model as plain data. Prediction, the model file, ONNX and the report all read this."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from lazybag.encoding.encoder import Encoder
+from lazybag.encoding.features import Basis
+
+
+class Layer(NamedTuple):
+    """One layer of every member of a team."""
+
+    coefs: np.ndarray  # (members, inputs, outputs)
+    intercepts: np.ndarray  # (members, outputs)
+
+
+@dataclass(frozen=True)
+class Team:
+    """The members that share one architecture."""
+
+    basis: Basis
+    layers: tuple[Layer, ...]
+    weight: float = 1.0
+
+    @property
+    def n_members(self) -> int:
+        return self.layers[0].coefs.shape[0]
+
+    @property
+    def width(self) -> int:
+        return self.layers[0].coefs.shape[2]
+
+    @property
+    def n_weights(self) -> int:
+        return sum(array.size for layer in self.layers for array in layer)
+
+
+@dataclass(frozen=True)
+class Bag:
+    """All members, and how their scores become probabilities.
+
+    ``default``: ReLU members; the softmax of `offset` plus each team's weighted mean scores.
+    ``paper``: one team of sigmoid members; the share of their votes.
+    """
+
+    recipe: Literal["default", "paper"]
+    teams: tuple[Team, ...]
+    offset: np.ndarray  # (classes,)
+
+    @property
+    def n_members(self) -> int:
+        return sum(team.n_members for team in self.teams)
+
+    @property
+    def width(self) -> int:
+        return max(self.teams, key=lambda team: team.weight).width
+
+
+@dataclass(frozen=True)
+class Model:
+    """Everything that a model file holds. `settings` and `summary` hold only JSON values."""
+
+    encoder: Encoder
+    classes: np.ndarray
+    bag: Bag
+    settings: dict[str, Any]
+    summary: dict[str, Any]
+
+
+class Fit(NamedTuple):
+    """A model, with what only the process that trained it knows."""
+
+    model: Model
+    oob: np.ndarray | None = None  # (rows, classes)
+    fingerprint: int = -1  # of the training cells, by which a report knows the rows that `oob` belongs to
+
+
+TIE_BREAK = 1e-6  # the mean outputs' part in a share of votes: far less than any one vote
+
+
+def softmax(scores: np.ndarray, axis: int = -1) -> np.ndarray:
+    powers = np.exp(scores - scores.max(axis=axis, keepdims=True))
+    powers /= powers.sum(axis=axis, keepdims=True)
+    return powers
+
+
+def sigmoid(scores: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-np.clip(scores, -60, 60)))
+
+
+def normalised_outputs(scores: np.ndarray) -> np.ndarray:
+    """Sigmoid outputs, scaled so that each row's sum to one."""
+    outputs = sigmoid(scores.astype(np.float64))
+    return outputs / outputs.sum(axis=-1, keepdims=True)
+
+
+def probabilities(bag: Bag, team_scores: Iterable[np.ndarray]) -> np.ndarray:
+    """The bag's answer from each team's scores, (members, rows, classes)."""
+    if bag.recipe == "paper":
+        return votes(next(iter(team_scores))).mean(axis=0)
+    total = bag.offset
+    for team, scores in zip(bag.teams, team_scores, strict=True):
+        total = total + np.add.reduce(scores, axis=0, dtype=float) * (team.weight / len(scores))
+    return softmax(total)
+
+
+def votes(scores: np.ndarray) -> np.ndarray:
+    """What a member of the paper recipe adds to the bag's answer: one vote for its highest score."""
+    chosen = scores.argmax(axis=-1)[..., None] == np.arange(scores.shape[-1])
+    return (1 - TIE_BREAK) * chosen + TIE_BREAK * normalised_outputs(scores)

@@ -1,0 +1,55 @@
+"""Running kernels on threads, so that the main thread stays free for Ctrl-C."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+Result = TypeVar("Result")
+
+
+def new_halt() -> np.ndarray:
+    """A flag that kernels look at as they go. Set its one element to end them."""
+    return np.zeros(1, dtype=np.uint8)
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """``None`` takes every core, unless the caller is itself one of several parallel jobs."""
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    import joblib
+
+    if n_jobs is not None:
+        return max(1, joblib.cpu_count() + 1 + n_jobs)
+    share = os.environ.get("OMP_NUM_THREADS", "")  # joblib gives each worker process its share here
+    if share.isdigit():
+        return max(1, min(int(share), joblib.cpu_count()))
+    return 1 if joblib.parallel.get_active_backend()[0].nesting_level else int(joblib.cpu_count())
+
+
+class Threads:
+    """Calls ``function(data, task, halt)`` for each task. Leaving the block halts what still runs."""
+
+    def __init__(self, data: Any, size: int) -> None:
+        self.data, self.size = data, size
+        self._pool = ThreadPoolExecutor(size, thread_name_prefix="lazybag")
+        self._halts: list[np.ndarray] = []
+
+    def map(self, function: Callable[[Any, Any, np.ndarray], Result], tasks: Sequence[Any]) -> Iterator[Result]:
+        self._halts = [new_halt() for _ in tasks]
+        futures = [self._pool.submit(function, self.data, *pair) for pair in zip(tasks, self._halts, strict=True)]
+        futures.reverse()
+        while futures:
+            while not wait(futures[-1:], timeout=0.1).done:
+                pass  # a wait without a timeout is deaf to a signal that another thread took
+            yield futures.pop().result()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for halt in self._halts:
+            halt[0] = 1
+        self._pool.shutdown(cancel_futures=True)
