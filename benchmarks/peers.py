@@ -53,10 +53,9 @@ def catboost(X: pd.DataFrame, y: np.ndarray, seed: int, **settings: Any) -> Any:
     if len(text) >= 30 and y.max() > 1:
         # Target statistics for so many columns and classes take minutes, which would flatter us.
         settings["one_hot_max_size"] = 16
-    model = CatBoostClassifier(
+    return CatBoostClassifier(
         cat_features=text, random_seed=seed, verbose=0, allow_writing_files=False, thread_count=1, **settings
     )
-    return model
 
 
 def lightgbm(X: pd.DataFrame, y: np.ndarray, seed: int, **settings: Any) -> Any:
@@ -64,9 +63,7 @@ def lightgbm(X: pd.DataFrame, y: np.ndarray, seed: int, **settings: Any) -> Any:
 
 
 def catboost_folds(X: pd.DataFrame, y: np.ndarray, seed: int) -> FoldAverage:
-    return FoldAverage(
-        lambda X, y, held: catboost(X, y, seed, early_stopping_rounds=50).fit(X, y, eval_set=held)
-    )
+    return FoldAverage(lambda X, y, held: catboost(X, y, seed, early_stopping_rounds=50).fit(X, y, eval_set=held))
 
 
 def lightgbm_folds(X: pd.DataFrame, y: np.ndarray, seed: int) -> FoldAverage:

@@ -3,12 +3,11 @@
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from importlib import import_module
 from math import inf
 from time import time
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 
@@ -16,14 +15,14 @@ from lazybag.bagging.calibration import class_shares
 from lazybag.bagging.copies import find_copies
 from lazybag.bagging.leaks import giveaways
 from lazybag.bagging.outcome import Outcome
-from lazybag.progress import Progress, quiet
 from lazybag.encoding.encoder import Encoder, Scaling, fit_encoder
 from lazybag.encoding.infer import IDENTIFIES, listed
 from lazybag.encoding.labels import as_vector, distinct, encode_labels, row_weights
 from lazybag.encoding.table import Table, as_table
-from lazybag.measures import measure
+from lazybag.measures import fingerprint, measure
 from lazybag.model import Fit, Model
 from lazybag.prediction import Predictor
+from lazybag.progress import Progress, quiet
 from lazybag.recipe import Settings, check_number
 from lazybag.training.rows import Rows
 
@@ -98,7 +97,7 @@ def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: 
 
 def seed_from(random_state: Any) -> int:
     if random_state is None:
-        return int(np.random.randint(2**31))  # as scikit-learn does, so that np.random.seed holds
+        return int(np.random.randint(2**31))  # noqa: NPY002 (as in scikit-learn, np.random.seed holds)
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
         return int.from_bytes(random_state.bytes(4))
     check_number("random_state", random_state, 0, whole=True)
@@ -127,28 +126,20 @@ def conclude(prepared: Prepared, settings: Settings, outcome: Outcome) -> Fit:
         "class_shares": shares.tolist(),
         "weighted": rows.weights is not None,
         "oob": measure(outcome.oob[judged], rows.labels[judged], rows.weights_of(judged), shares),
+        "fingerprint": fingerprint(rows.cells, rows.labels),
         "giveaways": giveaways(encoder, rows.cells, rows.labels),
         **outcome.training,
     }
-    model = Model(encoder, prepared.classes, outcome.bag, _plain(settings), summary)
+    if summary["giveaways"]:
+        message = f"Column {listed(summary['giveaways'], 5)} alone predicts the label almost perfectly."
+        warnings.warn(f"{message} Leave it out if it would not be known at prediction.", stacklevel=4)
+    model = Model(encoder, prepared.classes, outcome.bag, settings.as_json(), summary)
     if prepared.counted is None:
-        return Fit(model, outcome.oob, crc32(rows.cells.data))
+        return Fit(model, outcome.oob)
     # No member saw a row of weight zero, so the whole bag votes on it.
     oob = np.tile(shares, (prepared.table.n_rows, 1))
     oob[prepared.counted] = outcome.oob
     unseen = np.setdiff1d(np.arange(len(oob)), prepared.counted, assume_unique=True)
     with suppress(ValueError):  # it may hold anything; the class shares stand if it cannot be read
         oob[unseen] = Predictor(model).predict_proba(prepared.table.take(unseen), settings.n_jobs)
-    return Fit(model, oob, -1)
-
-
-def _plain(settings: Settings) -> dict[str, Any]:
-    """Settings as JSON values. A mapping becomes pairs, because JSON would turn its keys into text."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return [[plain(key), plain(item)] for key, item in value.items()]
-        value = value.item() if isinstance(value, np.generic) else value
-        return value if isinstance(value, str | int | float) else None
-
-    return {field.name: plain(getattr(settings, field.name)) for field in fields(settings)}
+    return Fit(model, oob)

@@ -1,12 +1,18 @@
 """How good probabilities are, for the summary, `evaluate` and the report alike."""
 
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
 LEAST_PROBABILITY = 1e-4  # a log loss is floored here, so that one sure mistake does not make it infinite
 BINS = 10
 UNKNOWN = -1  # the label of a row whose class the model has never seen
+
+
+def fingerprint(cells: np.ndarray, labels: np.ndarray) -> int:
+    """32 bits by which a report knows the training rows again, and does not take them for new ones."""
+    return crc32(cells.ravel().data, crc32(labels.astype(np.int32).data))
 
 
 def true_probability(proba: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -75,7 +75,6 @@ class Fit(NamedTuple):
 
     model: Model
     oob: np.ndarray | None = None  # (rows, classes)
-    fingerprint: int = -1  # of the training cells, by which a report knows the rows that `oob` belongs to
 
 
 TIE_BREAK = 1e-6  # the mean outputs' part in a share of votes: far less than any one vote

@@ -1,5 +1,6 @@
 """From a model and a table to probabilities. Nothing here is needed only for training."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lazybag.encoding.features import Basis
-from lazybag.model import Model, Team, probabilities, sigmoid
+from lazybag.model import Layer, Model, Team, probabilities, sigmoid
 from lazybag.packing import pack
 from lazybag.threads import Threads, count_threads
 
@@ -15,7 +16,9 @@ BLOCK = 4096  # rows scored at once, at most
 BLOCK_SCORES = 2**20
 
 
-def packed_scores(basis: Basis, members: np.ndarray, depth: int, smooth: bool, n_outputs: int, cells: np.ndarray) -> np.ndarray:
+def packed_scores(
+    basis: Basis, members: np.ndarray, depth: int, smooth: bool, n_outputs: int, cells: np.ndarray
+) -> np.ndarray:
     """The scores of packed members: float32 (members, rows, outputs)."""
     from lazybag.kernels import forward
 
@@ -33,11 +36,23 @@ def scorer(team: Team, smooth: bool) -> Callable[[np.ndarray], np.ndarray]:
 
 def dense_scores(team: Team, smooth: bool, cells: np.ndarray) -> np.ndarray:
     """The same scores by matrix products: slower per row, but spared the 0.4 s that numba takes to start."""
-    values = team.basis.features(cells).astype(float)
-    for layer in team.layers:
-        scores = values @ layer.coefs.astype(float) + layer.intercepts[:, None]
-        values = sigmoid(scores) if smooth else np.maximum(scores, 0)
-    return scores
+    layers = as_float32(team.layers)
+    return later_layers(layers, smooth, apply(layers[0], team.basis.features(cells)))
+
+
+def as_float32(layers: tuple[Layer, ...]) -> list[Layer]:
+    return [Layer(*(array.astype(np.float32) for array in layer)) for layer in layers]
+
+
+def apply(layer: Layer, inputs: np.ndarray) -> np.ndarray:
+    return inputs @ layer.coefs + layer.intercepts[:, None]
+
+
+def later_layers(layers: list[Layer], smooth: bool, sums: np.ndarray) -> np.ndarray:
+    """Scores from the first layer's sums, (members, rows, width)."""
+    for layer in layers[1:]:
+        sums = apply(layer, sigmoid(sums) if smooth else np.maximum(sums, 0))
+    return sums
 
 
 class Predictor:
@@ -47,7 +62,9 @@ class Predictor:
         self.model = model
         bag = model.bag
         smooth = bag.recipe == "paper"
-        self._scorers = [scorer(team, smooth) if compiled else partial(dense_scores, team, smooth) for team in bag.teams]
+        self._scorers = [
+            scorer(team, smooth) if compiled else partial(dense_scores, team, smooth) for team in bag.teams
+        ]
         self._block = max(1, min(BLOCK, BLOCK_SCORES // (bag.n_members * len(model.classes))))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -71,3 +88,14 @@ class Predictor:
 
     def _answer(self, cells: np.ndarray) -> np.ndarray:
         return probabilities(self.model.bag, (score(cells) for score in self._scorers))
+
+
+def is_small_job(model: Model, n_rows: int) -> bool:
+    """Whether matrix products would finish before numba had started."""
+    work = n_rows * sum(team.n_weights + 100 * team.basis.n_features for team in model.bag.teams)
+    return work < 5e9 and n_rows <= BLOCK and "lazybag.kernels.forward" not in sys.modules
+
+
+def predict_cells(model: Model, cells: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """For a process that predicts once."""
+    return Predictor(model, compiled=not is_small_job(model, len(cells))).from_cells(cells, n_jobs)

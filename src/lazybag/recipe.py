@@ -164,6 +164,22 @@ class Settings:
             raise ValueError("patience belongs to recipe='paper'. The default recipe stops by its out-of-bag loss.")
         self.net_recipe() if paper else self.kinds()
 
+    def as_json(self) -> dict[str, Any]:
+        """A mapping becomes pairs, because JSON would turn its keys into text. A generator is dropped."""
+
+        def plain(value: Any) -> Any:
+            if isinstance(value, Mapping):
+                return [[plain(key), plain(item)] for key, item in value.items()]
+            value = value.item() if hasattr(value, "item") else value
+            return value if isinstance(value, str | int | float) else None
+
+        return {name: plain(value) for name, value in vars(self).items()}
+
+    @classmethod
+    def from_json(cls, plain: dict[str, Any]) -> "Settings":
+        mappings: dict[str, Any] = {name: dict(value) for name, value in plain.items() if isinstance(value, list)}
+        return cls(**plain | mappings)
+
     @property
     def chooses_width(self) -> bool:
         return self.width is None or self.width == "auto"

@@ -72,7 +72,9 @@ def member_criteria(data: Rows, outcome: Outcome) -> dict[str, float]:
         "aic": 2 * n_weights + deviance,
         "mdl": n_weights * float(np.log(n_rows)) + deviance,
         "member_accuracy": float(weights @ n_right / (weights @ n_out)),
-        "first_member_accuracy": float(np.average(right[0, out[0]], weights=weights[out[0]])) if out[0].any() else np.nan,
+        "first_member_accuracy": float(np.average(right[0, out[0]], weights=weights[out[0]]))
+        if out[0].any()
+        else np.nan,
         "wrong_together": share_of_pairs(n_out - n_right),
         "right_together": share_of_pairs(n_right),
     }

@@ -14,7 +14,6 @@ from lazybag.bagging.calibration import class_shares
 from lazybag.bagging.criteria import oob_criterion, smoothed
 from lazybag.bagging.draws import draw_bootstrap, where
 from lazybag.bagging.outcome import Outcome, with_rivals
-from lazybag.progress import Progress
 from lazybag.bagging.workers import Workers, start_workers
 from lazybag.encoding.features import plain_basis
 from lazybag.kernels.online import ACCURACY, UPDATES
@@ -22,6 +21,7 @@ from lazybag.limits import MAX_WEIGHTS, check_limit
 from lazybag.measures import log_loss
 from lazybag.model import Bag, Layer, Team, sigmoid, votes
 from lazybag.prediction import scorer
+from lazybag.progress import Progress
 from lazybag.recipe import PAPER_MEMBERS, PAPER_WIDTHS, NetRecipe, Settings
 from lazybag.training.online import Lesson, Net, warn_if_collapsed, with_features
 from lazybag.training.rows import Rows
@@ -70,7 +70,7 @@ def _halting_after(seconds: float, halt: np.ndarray) -> Iterator[None]:
 
 
 def fit_bag(data: Rows, settings: Settings, seed: int, deadline: float, progress: Progress) -> Outcome:
-    widths = PAPER_WIDTHS if settings.chooses_width else [settings.net_recipe().width]
+    widths = list(PAPER_WIDTHS) if settings.chooses_width else [settings.net_recipe().width]
     with start_workers(with_features(data), settings.n_jobs) as workers:
         if deadline < inf and not _time_for_all(workers, settings, deadline):
             widths = widths[-1:]
@@ -133,7 +133,7 @@ def outcome_of(data: Rows, settings: Settings, members: list[Trained]) -> Outcom
         "width": bag.width,
         "depth": 1,
         "members": len(members),
-        "steps": int(np.median([len(history) for history in histories])),
+        "steps": round(float(np.mean([len(history) for history in histories]))),
         "oob_log_loss": log_loss(oob[judged], data.labels[judged], data.weights_of(judged)),
         "kept": True,
         "share": 1.0,
@@ -152,4 +152,7 @@ def _curve(histories: list[np.ndarray]) -> list[list[Any]]:
     at = np.array([history[np.minimum(epochs, len(history)) - 1] for history in histories])
     running = np.array([epochs <= len(history) for history in histories])
     shares = (at[:, :, 1] * running).sum(axis=0) / running.sum(axis=0)
-    return [list(point) for point in zip(epochs.tolist(), (1 - at[:, :, 0].mean(axis=0)).tolist(), shares.tolist(), strict=True)]
+    return [
+        list(point)
+        for point in zip(epochs.tolist(), (1 - at[:, :, 0].mean(axis=0)).tolist(), shares.tolist(), strict=True)
+    ]

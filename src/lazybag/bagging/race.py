@@ -15,13 +15,13 @@ from lazybag.bagging.calibration import Calibrator, Mix
 from lazybag.bagging.draws import draw_folds, n_units
 from lazybag.bagging.entry import FLOOR, Entry, Patience, Round, Seat, gather, run_round, score_left_out
 from lazybag.bagging.outcome import Outcome
-from lazybag.progress import Progress
 from lazybag.bagging.workers import Workers, start_workers
 from lazybag.encoding.encoder import sample_rows
 from lazybag.encoding.features import binned_basis, sorted_sample
 from lazybag.limits import MAX_WEIGHTS, check_limit
 from lazybag.model import Bag, Layer, Team, softmax
 from lazybag.packing import aligned_zeros
+from lazybag.progress import Progress
 from lazybag.recipe import FOLDS, Kind, Settings
 from lazybag.training.minibatch import Blueprint
 from lazybag.training.rows import Rows
@@ -54,7 +54,13 @@ def deal(data: Rows, settings: Settings, seed: int) -> Rows:
 
 class Race:
     def __init__(self, workers: Workers, settings: Settings, seed: int, deadline: float, progress: Progress) -> None:
-        self.workers, self.settings, self.seed, self.deadline, self.progress = workers, settings, seed, deadline, progress
+        self.workers, self.settings, self.seed, self.deadline, self.progress = (
+            workers,
+            settings,
+            seed,
+            deadline,
+            progress,
+        )
         self.data: Rows = workers.data
         self.calibrator = Calibrator(self.data, self.data.watched)
         self.ordered = sorted_sample(self.data.cells)
@@ -91,7 +97,7 @@ class Race:
     def _enter(self, kind: Kind, draw: int, wave: int = 0) -> Entry:
         data = self.data
         assert data.folds is not None
-        bins = min(kind.bins, MAX_KNOTS // max(np.count_nonzero(data.levels == 0), 1))
+        bins = min(kind.bins, MAX_KNOTS // max(int((data.levels == 0).sum()), 1))
         blueprint = Blueprint(kind, binned_basis(data.levels, self.ordered, bins), data.n_classes, self.batch)
         n_weights = np.prod(blueprint.shape) * self.n_members * len(self.settings.kinds())
         check_limit("weights", int(n_weights), MAX_WEIGHTS, "Use fewer columns or members, or a smaller width.")
@@ -140,7 +146,9 @@ class Race:
     def _round(self, running: list[Entry], n_steps: int, steps: int) -> float:
         """Advance these kinds and keep their best checkpoints. Return the share of rows backpropagated."""
         started, updates = time(), 0
-        tasks = [Round(*member, n_steps) for entry in running for member in zip(entry.trainees, entry.seats, strict=True)]
+        tasks = [
+            Round(*member, n_steps) for entry in running for member in zip(entry.trainees, entry.seats, strict=True)
+        ]
         results = self.workers.map(run_round, tasks)
         for entry in running:
             entry.trainees, scores = map(list, zip(*islice(results, self.n_members), strict=True))
@@ -199,10 +207,17 @@ class Race:
             teams.append(Team(blueprint.basis, layers, weight))
             tasks = [(blueprint, seat, weights) for seat, weights in zip(entry.seats, packed, strict=True)]
             total += weight * gather(data, entry.seats, list(self.workers.map(score_left_out, tasks)), slice(None))
-        shares = {id(entry): team.weight / max(mix.weights[:-1].sum(), 1e-300) for entry, team in zip(kept, teams, strict=True)}
+        shares = {
+            id(entry): team.weight / max(mix.weights[:-1].sum(), 1e-300)
+            for entry, team in zip(kept, teams, strict=True)
+        }
         training = {
             "backpropagated": self.rows_updated / self.rows_seen,
-            "curve": {"unit": "step", "measure": "out-of-bag log loss", "points": [list(point) for point in self.curve]},
+            "curve": {
+                "unit": "step",
+                "measure": "out-of-bag log loss",
+                "points": [list(point) for point in self.curve],
+            },
             "architectures": [_describe(entry, shares.get(id(entry))) for entry in self.entries],
         }
         left_out = [np.packbits(seat.left_out(data)) for seat in kept[0].seats]

@@ -9,8 +9,8 @@ import numpy as np
 from lazybag.bagging.criteria import HIGHER_IS_BETTER, member_criteria, oob_criterion, smoothed
 from lazybag.bagging.draws import draw_folds, n_units, where
 from lazybag.bagging.outcome import Outcome
-from lazybag.progress import Progress, quiet
 from lazybag.bagging.workers import start_workers
+from lazybag.progress import Progress, quiet
 from lazybag.recipe import Settings
 from lazybag.training.rows import Rows
 

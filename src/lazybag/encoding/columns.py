@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -33,15 +34,15 @@ class Column:
     def n_categories(self) -> int:
         return max(self.codes.values(), default=RARE) + 1
 
-    def read(self, raw: Raw) -> np.ndarray:
-        """The column as numbers, seconds or category codes."""
+    def read(self, raw: Raw, usual: Callable[["Column"], str]) -> np.ndarray:
+        """The column as numbers, seconds or category codes. `usual` gives its style, if that is in doubt."""
         if self.type == "category":
             return as_text(raw).map(self.code)
         if isinstance(raw, np.ndarray):
             if raw.dtype.kind == "M" and self.type == "number":
                 raise ValueError(f"Column {self.name!r} held numbers in training but now holds dates.")
             return epoch_seconds(raw) if raw.dtype.kind == "M" else raw
-        values, words, _ = parse(self.name, self.type, raw, self.style)
+        values, words, _ = parse(self.name, self.type, raw, lambda: usual(self))
         for word in strays(words):
             if not self.lenient:
                 raise ValueError(
@@ -97,7 +98,14 @@ def shown_styles(kind: str, raw: Raw) -> tuple[set[str], str | None]:
     return needed, ambiguous
 
 
-def parse(name: str, kind: str, raw: Raw, usual: str) -> tuple[np.ndarray, Counter[str], str]:
+def common_style(kind: str, columns: Iterable[Raw]) -> str:
+    """The one style that these columns need, if there is one."""
+    texts = (sample_text(raw) for raw in columns if not isinstance(raw, np.ndarray))
+    needed = {style for text in texts for style in shown_styles(kind, text)[0]}
+    return needed.pop() if len(needed) == 1 else ""
+
+
+def parse(name: str, kind: str, raw: Raw, usual: Callable[[], str]) -> tuple[np.ndarray, Counter[str], str]:
     """Text as numbers or dates: the values, the unread words, and the style that was used.
 
     The column's own spellings decide the style. Where they do not, the `usual` style does.
@@ -106,7 +114,7 @@ def parse(name: str, kind: str, raw: Raw, usual: str) -> tuple[np.ndarray, Count
         raw = as_text(raw)
     needed, ambiguous = shown_styles(kind, raw)
     first, second = FILE_STYLE[kind]
-    style = min(needed) if len(needed) == 1 else usual
+    style = min(needed) if len(needed) == 1 else usual() if ambiguous else ""
     if ambiguous and (len(needed) > 1 or not style) and (kind == "date" or "," in ambiguous or needed):
         raise ValueError(
             f"Column {name!r} holds {ambiguous!r}, which can be read in two ways. Write it as "

@@ -17,7 +17,20 @@ CYCLES = {
     "weekday": (3 * DAY, 7 * DAY),
     "season": (DAY, 365.2425 * DAY),
 }
-MONTHS = "january february march april may june july august september october november december".split()
+MONTHS = (
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+)
 MONTH_NUMBERS = {name[:length]: at + 1 for at, name in enumerate(MONTHS) for length in (3, 4, 9)}
 ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d|$)")
 WRITTEN = re.compile(

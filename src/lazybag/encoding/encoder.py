@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from lazybag.encoding.columns import Column
+from lazybag.encoding.columns import Column, common_style
 from lazybag.encoding.dates import CYCLES, cycle
 from lazybag.encoding.infer import Inspector, chosen_types, find_name, listed, reason_to_ignore
 from lazybag.encoding.table import Table, as_table
@@ -52,8 +52,18 @@ class Encoder:
         positions = self.locate(table)
         if table.matrix is not None and self._all_numbers:
             return self.scale(table.matrix.T, positions)
-        pairs = zip(self.used, positions, strict=True)
-        return self.scale([self.columns[at].read(table.column(position)) for at, position in pairs], table.n_rows)
+        pairs = [(self.columns[at], table.column(position)) for at, position in zip(self.used, positions, strict=True)]
+
+        def usual(column: Column) -> str:
+            """The style of training, unless columns that shared it show that this table has the other."""
+            alike = (
+                raw
+                for other, raw in pairs
+                if other.type == column.type and other.style in ("", column.style or other.style)
+            )
+            return common_style(column.type, alike) or column.style or table.number_style * (column.type == "number")
+
+        return self.scale([column.read(raw, usual) for column, raw in pairs], table.n_rows)
 
     def locate(self, table: Table) -> list[int]:
         """Where each used column is in `table`: by name if both sides have names, else by position."""

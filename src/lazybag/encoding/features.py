@@ -7,10 +7,11 @@ The knot at zero, the column's median, is left at zero, so a row at the median c
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from lazybag.encoding.encoder import sample_rows
+from lazybag.encoding.encoder import BLOCK, sample_rows
 
 KNOTS = 32  # compared with a value at once
 ROWS_PER_BIN = 20  # at least
@@ -33,19 +34,43 @@ class Basis:
     def n_features(self) -> int:
         return int(np.where(self.levels, self.levels, 1 + self.layout[:, N_KNOTS]).sum())
 
-    def features(self, cells: np.ndarray) -> np.ndarray:
-        """The features in full: float32 (rows, features)."""
-        if self.n_features == len(self.levels) and not self.levels.any():
-            return cells
-        features = np.empty((len(cells), self.n_features), dtype=np.float32)
-        for values, knots, (first, levels, n_knots) in zip(cells.T, self.knots, self.layout, strict=True):
+    @cached_property
+    def tents(self) -> "Tents":
+        cell = np.repeat(np.arange(len(self.levels)), np.diff(self.layout[:, FIRST], append=self.n_features))
+        peak, rise, fall, height = np.zeros((4, self.n_features), dtype=np.float32)
+        for knots, (first, levels, n_knots) in zip(self.knots, self.layout.tolist(), strict=True):
             if levels:
-                features[:, first : first + levels] = values[:, None] == np.arange(levels)
-                continue
-            features[:, first] = values
-            for at, peak in enumerate(np.eye(n_knots)):
-                features[:, first + 1 + at] = np.interp(values, knots[:n_knots], peak)
+                own = slice(first, first + levels)
+                peak[own], rise[own], fall[own], height[own] = np.arange(levels), 1, 1, 1
+            elif n_knots:
+                own = slice(first + 1, first + 1 + n_knots)
+                peak[own], height[own] = knots[:n_knots], 1
+                rise[own][1:] = fall[own][:-1] = 1 / np.diff(knots[:n_knots])
+        return Tents(cell, peak, rise, fall, height)
+
+    def features(self, cells: np.ndarray, which: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """The features in full, or some of them: float32 (rows, features)."""
+        cell, peak, rise, fall, height = (array[which] for array in self.tents)
+        features = cells.take(cell, axis=1)
+        step = BLOCK // max(len(cell), 1) + 1
+        for start in range(0, len(cells) if height.any() else 0, step):
+            block = features[start : start + step]
+            offset = block - peak
+            block[...] = np.maximum(height + np.minimum(offset * rise, -offset * fall), 0) + block * (1 - height)
         return features
+
+
+class Tents(NamedTuple):
+    """Each feature as a function of its cell, for code that does not look features up.
+
+    A level or a knot is a tent of height 1 around `peak`. A feature of height 0 is the cell itself.
+    """
+
+    cell: np.ndarray
+    peak: np.ndarray
+    rise: np.ndarray
+    fall: np.ndarray
+    height: np.ndarray
 
 
 def plain_basis(levels: np.ndarray, n_knots: int = KNOTS) -> Basis:

@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from lazybag.encoding.columns import FILE_STYLE, RARE, Column, parse, sample_text, shown_styles
+from lazybag.encoding.columns import FILE_STYLE, RARE, Column, common_style, parse, sample_text
 from lazybag.encoding.dates import epoch_seconds, parse_date
 from lazybag.encoding.numbers import LEADING_ZERO, parse_number, strays
 from lazybag.encoding.table import Declared, Raw, Table, as_text
-from lazybag.encoding.words import category_keys, is_number_gap
+from lazybag.encoding.words import GAP_WORDS, category_keys, is_number_gap
 
 TYPES = ("number", "category", "date", "ignored", "number-point", "number-comma", "date-dmy", "date-mdy")
 KEY_NAME = re.compile(r"(.*[\W_])?(id|key|uuid|index|row|rownames?)|unnamed: 0|", re.IGNORECASE)
@@ -54,7 +54,7 @@ def text_type(raw: Raw) -> Literal["number", "date", "category"]:
         read = {word for word in counts if parser(word, first) is not None or parser(word, second) is not None}
         n_read, n_rows = sum(counts[word] for word in read), sum(counts.values())
         few_strays = n_read >= 0.95 * n_rows or (n_rows - n_read <= 2 and n_read >= 0.75 * n_rows)
-        if few_strays or (len(read) >= 10 and len(counts) - len(read) <= len(read) // 3):
+        if few_strays or (len(read) >= 10 and len(counts) - len(read) <= max(3, len(read) // 10)):
             codes = any(map(LEADING_ZERO.fullmatch, read)) and all(word.strip().isdigit() for word in read)
             return "date" if kind == "date" else "category" if codes else "number"
     return "category"
@@ -76,34 +76,27 @@ class Inspector:
             kind = "date" if raw.dtype.kind == "M" else "number"
         kind = kind or text_type(raw)
         if kind == "ignored":
-            return Column(name, "ignored", note="as asked"), np.empty(0)
+            return Column(name, "ignored", gaps=_count_gaps(raw), note="as asked"), np.empty(0)
         if kind == "category":
             return self._categories(name, raw)
         column = Column(name, "date" if kind == "date" else "number", style)
         if isinstance(raw, np.ndarray):
             values = epoch_seconds(raw) if raw.dtype.kind == "M" else raw
         else:
-            values, words, style = self._parse(name, kind, raw, style)
-            column = replace(column, style=style)
+            values, words, used = parse(name, kind, raw, lambda: style or self._table_style(kind))
+            column = replace(column, style=used or style)
             if odd := strays(words):
                 note = f"{odd.total():,} cells such as {odd.most_common(1)[0][0]!r} are read as gaps"
                 column = replace(column, lenient=True, note=note)
-        return replace(column, gaps=int(np.count_nonzero(values != values))), values
-
-    def _parse(self, name: str, kind: str, raw: Raw, style: str) -> tuple[np.ndarray, Counter[str], str]:
-        if not style:
-            needed, ambiguous = shown_styles(kind, sample_text(raw))
-            style = self._table_style(kind) if ambiguous and not needed else ""
-        return parse(name, kind, raw, style)
+        return replace(column, gaps=_count_gaps(values)), values
 
     def _table_style(self, kind: str) -> str:
         if kind not in self.styles:
-            needed: set[str] = set()
-            for raw in map(self.table.column, range(len(self.table.names))):
-                if not isinstance(raw, np.ndarray) and text_type(raw) == kind:
-                    needed |= shown_styles(kind, sample_text(raw))[0]
-            usual = self.table.number_style if kind == "number" else ""
-            self.styles[kind] = needed.pop() if len(needed) == 1 else usual
+            texts = (
+                raw for raw in map(self.table.column, range(len(self.table.names))) if not isinstance(raw, np.ndarray)
+            )
+            shown = common_style(kind, (raw for raw in texts if text_type(raw) == kind))
+            self.styles[kind] = shown or (self.table.number_style if kind == "number" else "")
         return self.styles[kind]
 
     def _categories(self, name: str, raw: Raw) -> tuple[Column, np.ndarray]:
@@ -126,6 +119,12 @@ class Inspector:
         elif n_rare:
             column = replace(column, note=f"{n_rare:,} of {len(totals):,} categories count as rare")
         return column, text.map(lambda spelling: codes.get(spelling, RARE)).astype(np.int16)
+
+
+def _count_gaps(raw: Raw) -> int:
+    if isinstance(raw, np.ndarray):
+        return int(np.count_nonzero(raw != raw))
+    return sum(count for word, count in as_text(raw).counts().items() if word.strip().casefold() in GAP_WORDS)
 
 
 def is_key(name: str, values: np.ndarray) -> bool:

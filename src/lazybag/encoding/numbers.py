@@ -24,7 +24,7 @@ LEADING_ZERO = re.compile(r"\s*0\d+\s*")
 
 def parse_number(spelling: str, style: str) -> float | None:
     """The number that `spelling` is in this style, or None."""
-    text, factor = spelling.translate(UNDRESS).strip(), 1.0
+    text, factor = spelling.translate(UNDRESS).strip().rstrip(":*"), 1.0  # a slip, or a footnote's mark
     if text.startswith("(") and text.endswith(")"):  # an accountant's minus
         text, factor = text[1:-1].strip(), -1.0
     elif text.endswith("-") and text[:1].isdigit():

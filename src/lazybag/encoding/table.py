@@ -102,7 +102,8 @@ def as_text(raw: Raw) -> Text:
 def from_objects(values: Sequence[Any]) -> Raw:
     types = set(map(type, values))
     if all(issubclass(kind, NUMBER_TYPES) and kind is not bool for kind in types - {type(None)}):
-        return np.array(values, dtype=np.int64 if types == {int} and max(map(abs, values)) < 2**63 else float)
+        exact = types == {int} and min(values) >= -(2**63) and max(values) < 2**63
+        return np.array(values, dtype=np.int64 if exact else float)
     index: dict[str, int] = {}
     spellings = values if types == {str} else map(spell, values)
     codes = [index.setdefault(spelling, len(index)) for spelling in spellings]

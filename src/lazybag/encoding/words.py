@@ -1,6 +1,7 @@
 """When two spellings are one value, and when a word stands for a gap."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable
 
 GAP_WORDS = frozenset({"", "?", "na", "n/a", "nan", "null", "#n/a", "<na>"})
@@ -44,3 +45,12 @@ def category_keys(spellings: Collection[str], gaps: Collection[str] | None = Non
         spelling: "" if word.casefold() in gaps else word if keep_case else word.casefold()
         for spelling, word in words.items()
     }
+
+
+def commonest_spellings(counts: Counter[str], keys: dict[str, str]) -> dict[str, str]:
+    """How each key but the gap's is usually written."""
+    usual: dict[str, str] = {}
+    for spelling, _ in counts.most_common():
+        if keys[spelling]:
+            usual.setdefault(keys[spelling], tidy(spelling))
+    return usual

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from lazybag.estimators.base import TableClassifier, flat_labels
+from lazybag.evaluation import evaluate
 from lazybag.fitting import fit_model
 from lazybag.io.model_file import load_model, save_model
 from lazybag.model import Fit
@@ -155,7 +156,8 @@ class LazyBagClassifier(TableClassifier):
         self._check_fitted()
         if (X is None) != (y is None):
             raise ValueError("Give report both X and y, or neither.")
-        return make_report(self._fit, path, X, flat_labels(y), n_jobs=self.n_jobs)
+        rows = None if X is None else evaluate(self._fit, X, flat_labels(y), self.n_jobs)
+        return make_report(self._fit.model, path, rows)
 
     def to_onnx(self, path: str | Path) -> None:
         """Write one ONNX graph from raw columns to labels and probabilities. Needs the ``onnx`` extra."""
@@ -168,5 +170,4 @@ class LazyBagClassifier(TableClassifier):
 def load(path: str | Path) -> LazyBagClassifier:
     """Open a model that `LazyBagClassifier.save` or ``lazybag fit`` wrote. This runs no code from the file."""
     model = load_model(path)
-    settings = {name: dict(value) if isinstance(value, list) else value for name, value in model.settings.items()}
-    return LazyBagClassifier(**settings)._adopt(Fit(model))
+    return LazyBagClassifier(**vars(Settings.from_json(model.settings)))._adopt(Fit(model))

@@ -28,9 +28,10 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         self.classes_ = classes
         self.n_features_in_ = len(encoder.columns)
         self.column_types_ = {column.name: column.type for column in encoder.columns}
-        vars(self).pop("feature_names_in_", None)
         if encoder.named:
             self.feature_names_in_ = np.array(list(self.column_types_), dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
     def _check_fitted(self) -> None:
         if "classes_" not in vars(self):  # check_is_fitted costs as much as predicting a row

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from lazybag.bagging.draws import where
+from lazybag.encoding.encoder import sample_rows
 from lazybag.encoding.features import plain_basis
 from lazybag.encoding.labels import as_vector, distinct
 from lazybag.encoding.table import as_table
@@ -76,6 +77,8 @@ class NetClassifier(TableClassifier):
     1.0
     """
 
+    history_: list[dict[str, float]]
+
     def __init__(
         self,
         objective: str = "cb-ce",
@@ -129,10 +132,12 @@ class NetClassifier(TableClassifier):
         self._encoder, self.history_ = prepared.encoder, []
         self._describe_input(prepared.encoder, prepared.classes)
         self._adopt(net)
-        warn_if_collapsed(recipe, sigmoid(self._scores(prepared.rows.cells[:: len(held) // 1000 + 1])))
+        warn_if_collapsed(recipe, sigmoid(self._scores(prepared.rows.cells[sample_rows(len(held), 1000)])))
         return self
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, row_margin: Any = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, row_margin: Any = None
+    ) -> Self:
         """Train for one epoch, from `coefs_` and `intercepts_`.
 
         The first call fixes the scaling and the classes. Give it `classes` if `y` lacks some.

@@ -25,6 +25,7 @@ SUMMARY = {
     "rows": int,
     "class_counts": [int],
     "class_shares": [NUMBER],
+    "fingerprint": int,
     "weighted": bool,
     "oob": MEASURES,
     "giveaways": [str],
@@ -44,12 +45,14 @@ def check_model(model: Model) -> None:
     require(model.classes.ndim == 1 and 2 <= n_classes <= MAX_CLASSES, "classes")
     require(all(isinstance(label, str | int | float) for label in model.classes.tolist()), "classes")
     _check_encoder(model.encoder)
-    require(bag.recipe in ("default", "paper") and 1 <= len(bag.teams) <= (1 if bag.recipe == "paper" else 100), "teams")
+    require(
+        bag.recipe in ("default", "paper") and 1 <= len(bag.teams) <= (1 if bag.recipe == "paper" else 100), "teams"
+    )
     require(bag.offset.shape == (n_classes,) and bag.offset.dtype == float and np.isfinite(bag.offset).all(), "offsets")
     require(sum(_check_team(team, n_classes) for team in bag.teams) <= 2 * MAX_WEIGHTS, "sizes")
     require(_fits(model.summary, SUMMARY) and len(model.summary["class_shares"]) == n_classes, "summaries")
     require(_fits(model.summary.get("target", {"name": "", "position": 0}), {"name": str, "position": int}), "targets")
-    Settings(**{name: dict(value) if isinstance(value, list) else value for name, value in model.settings.items()})
+    Settings.from_json(model.settings)
 
 
 def _fits(value: Any, shape: Any) -> bool:
@@ -84,7 +87,9 @@ def _check_team(team: Team, n_classes: int) -> int:
     knots, levels = team.basis.knots, team.basis.levels
     require(knots.dtype == np.float32 and knots.ndim == 2 and len(knots) == len(levels), "knots")
     require(knots.shape[1] and knots.shape[1] % KNOTS == 0 and (knots > -np.inf).all(), "knots")
-    require(((knots[:, 1:] > knots[:, :-1]) | (knots[:, 1:] == np.inf)).all() and (knots[:, -1] == np.inf).all(), "knots")
+    require(
+        ((knots[:, 1:] > knots[:, :-1]) | (knots[:, 1:] == np.inf)).all() and (knots[:, -1] == np.inf).all(), "knots"
+    )
     require((np.isfinite(knots).sum(axis=1) != 1).all() and np.isinf(knots[levels > 0]).all(), "knots")
     depth = len(team.layers) - 1
     require(1 <= depth <= 8 and isfinite(team.weight) and team.n_members and 1 <= team.width <= MAX_WIDTH, "layers")

@@ -39,7 +39,9 @@ def save_model(model: Model, path: str | Path) -> None:
         "written_by": __version__,
         "classes": [label.item() if isinstance(label, np.generic) else label for label in model.classes.tolist()],
         "classes_dtype": "str" if kind.kind == "U" else kind.name,
-        "columns": [{field.name: getattr(column, field.name) for field in fields(Column)} for column in encoder.columns],
+        "columns": [
+            {field.name: getattr(column, field.name) for field in fields(Column)} for column in encoder.columns
+        ],
         "cells": encoder.cells,
         "scaling": encoder.scaling,
         "named": encoder.named,

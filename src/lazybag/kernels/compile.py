@@ -55,4 +55,6 @@ class _Announcer(event.Listener):
 
 @cache
 def _announce() -> None:
-    logging.getLogger("lazybag").warning("Compiling lazybag's kernels for this machine. This takes a few seconds, once.")
+    logging.getLogger("lazybag").warning(
+        "Compiling lazybag's kernels for this machine. This takes a few seconds, once."
+    )

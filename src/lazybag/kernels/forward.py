@@ -18,7 +18,7 @@ from numba import boolean, float32, int32, int64, types, uint32, uint64
 from lazybag.encoding.features import FIRST, KNOTS, LEVELS, N_KNOTS
 from lazybag.kernels.compile import kernel, reads, step, writes
 from lazybag.kernels.objectives import ONE, ZERO, sigmoid
-from lazybag.kernels.vectors import at_least, lanes_above, load, lowest_bit, store, total, zeros
+from lazybag.kernels.vectors import Vec, at_least, lanes_above, load, lowest_bit, store, total, zeros
 from lazybag.packing import STRIP, aligned_zeros
 
 BLOCK = 256  # rows expanded at once, then passed through each member while its weights are in cache
@@ -27,9 +27,9 @@ BLOCK = 256  # rows expanded at once, then passed through each member while its 
 class Work(NamedTuple):
     """Scratch space. List ``layer`` holds that layer's inputs; lists from ``depth`` on, rows' features."""
 
-    index: np.ndarray  # uint32 (lists, room)
-    value: np.ndarray  # float32 (lists, room)
-    count: np.ndarray  # int64 (lists,)
+    rows: np.ndarray  # uint32 (lists, room)
+    values: np.ndarray  # float32 (lists, room)
+    lengths: np.ndarray  # int64 (lists,)
     hidden: np.ndarray
 
 
@@ -45,7 +45,7 @@ def new_work(n_cells: int, width: int, depth: int, n_rows: int = 0) -> Work:
 @step
 def expand(cells: np.ndarray, row: int, layout: np.ndarray, knots: np.ndarray, bias: int, at: int, work: Work) -> None:
     """Write a row's non-zero features, and the bias, into list `at`."""
-    index, value = work.index[at], work.value[at]
+    index, value = work.rows[at], work.values[at]
     n = uint64(0)
     for cell in range(cells.shape[1]):
         x, first, n_knots = cells[row, cell], layout[cell, FIRST], layout[cell, N_KNOTS]
@@ -68,13 +68,13 @@ def expand(cells: np.ndarray, row: int, layout: np.ndarray, knots: np.ndarray, b
             index[n], value[n] = first + int64(upper) + 1, share
             n += uint64((high != 0) & (share > ZERO))
     index[n], value[n] = bias, ONE
-    work.count[at] = n + uint64(1)
+    work.lengths[at] = n + uint64(1)
 
 
 @step
-def weighted_rows(weights: np.ndarray, at: int, unit: int, work: Work) -> object:
+def weighted_rows(weights: np.ndarray, at: int, unit: int, work: Work) -> Vec:
     """One strip of the sum of list `at`'s weight rows. Two sums keep both multipliers busy."""
-    index, value, count = work.index[at], work.value[at], uint64(work.count[at])
+    index, value, count = work.rows[at], work.values[at], uint64(work.lengths[at])
     even, odd = zeros(STRIP), zeros(STRIP)
     n = uint64(1)
     while n < count:
@@ -89,7 +89,7 @@ def weighted_rows(weights: np.ndarray, at: int, unit: int, work: Work) -> object
 @step
 def list_active(layer: int, first_row: int, work: Work) -> None:
     """Write the units of the layer before that fired, and the bias, into list `layer`."""
-    index, value, hidden = work.index[layer], work.value[layer], work.hidden[layer - 1]
+    index, value, hidden = work.rows[layer], work.values[layer], work.hidden[layer - 1]
     n = uint64(0)
     for strip in range(0, len(hidden), STRIP):
         fired = lanes_above(load(work.hidden, layer - 1, strip, STRIP), ZERO)
@@ -99,7 +99,7 @@ def list_active(layer: int, first_row: int, work: Work) -> None:
             n += uint64(1)
             fired &= fired - uint64(1)
     index[n], value[n] = first_row + len(hidden), ONE
-    work.count[layer] = n + uint64(1)
+    work.lengths[layer] = n + uint64(1)
 
 
 @step
@@ -150,7 +150,7 @@ def score_rows(
 ) -> None:
     """Write every member's scores for every row: (members, rows, outputs)."""
     depth = len(work.hidden)
-    block = len(work.count) - depth
+    block = len(work.lengths) - depth
     no_dropout = cells[:0]
     for start in range(0, len(cells), block):
         stop = min(start + block, len(cells))

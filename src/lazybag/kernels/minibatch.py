@@ -37,7 +37,7 @@ def backward(
     for k in range(len(errors)):
         gradient[first + len(errors) + k, 0] += errors[k]
     for layer in range(depth - 1, -1, -1):
-        index, value, count = work.index[layer], work.value[layer], uint64(work.count[layer])
+        index, value, count = work.rows[layer], work.values[layer], uint64(work.lengths[layer])
         for unit in range(0, width, STRIP):
             delta = load(deltas, layer, unit, STRIP)
             for n in range(count):

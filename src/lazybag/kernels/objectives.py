@@ -4,34 +4,59 @@
 Output ``k`` stands for class ``k // nodes``. A single output stands for the second of two classes.
 """
 
-from typing import Any
+from typing import cast
 
 import numpy as np
-from numba import float32, int64
+from numba import int64, uint64
 
 from lazybag.kernels.compile import step
-from lazybag.kernels.vectors import at_least, at_most, load, nearest, store, two_to_the
+from lazybag.kernels.vectors import (
+    ROUNDER,
+    Vec,
+    at_least,
+    at_most,
+    between,
+    highest,
+    lanes_above,
+    load,
+    size,
+    store,
+    total,
+    two_to_the,
+    where_at_least,
+    zeros,
+)
 from lazybag.packing import LANES
 from lazybag.recipe import Objective
 
 SCORES, OUTPUTS, ERRORS = range(3)
-ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
+LOWEST = -1e30
+LOG2_E = 1.4426950408889634
+# Typed, because a plain 0.5 would turn float32 sums into float64.
+ZERO, HALF, ONE = cast(list[float], list(np.array([0, 0.5, 1], np.float32)))
 
 
 @step
-def exp(x: Any) -> Any:
-    """e to the power of a vector, to float32's precision, as 2**whole times a Taylor polynomial."""
+def exp_parts(x: Vec, sign: float) -> tuple[Vec, Vec]:
+    """Two factors of ``exp(sign * x)``, to float32's precision: a Taylor polynomial and a power of two."""
     x = at_most(at_least(x, -30.0), 30.0)
-    whole = nearest(x * 1.4426950408889634)
-    r = x - whole * 0.6931471805599453
+    shifted = x * (sign * LOG2_E) + ROUNDER
+    r = x * sign - (shifted - ROUNDER) * (1 / LOG2_E)
     square = r * r
     tail = (1 / 24 + r * (1 / 120)) + square * (1 / 720)
-    return ((1.0 + r) + square * ((0.5 + r * (1 / 6)) + square * tail)) * two_to_the(whole)
+    return ((1.0 + r) + square * (0.5 + r * (1 / 6))) + square * square * tail, two_to_the(shifted)
 
 
 @step
-def sigmoid(x: Any) -> Any:
-    return 1.0 / (1.0 + exp(0.0 - x))
+def exp(x: Vec) -> Vec:
+    near_one, power = exp_parts(x, 1.0)
+    return near_one * power
+
+
+@step
+def sigmoid(x: Vec, height: Vec = 1.0) -> Vec:
+    near_one, power = exp_parts(x, -1.0)
+    return height / (near_one * power + 1.0)
 
 
 @step
@@ -41,15 +66,15 @@ def squash(objective: int, n_outputs: int, signal: np.ndarray) -> None:
         for first in range(0, n_outputs, LANES):
             store(signal, OUTPUTS, first, sigmoid(load(signal, SCORES, first, LANES)))
         return
-    highest, whole = signal[SCORES, 0], ZERO
-    for k in range(1, n_outputs):
-        highest = max(highest, signal[SCORES, k])
+    top, powers = zeros(LANES) + LOWEST, zeros(LANES)
     for first in range(0, n_outputs, LANES):
-        store(signal, OUTPUTS, first, exp(load(signal, SCORES, first, LANES) - highest))
-    for k in range(n_outputs):
-        whole += signal[OUTPUTS, k]
+        top = at_least(top, between(0, n_outputs - first, load(signal, SCORES, first, LANES), LOWEST))
     for first in range(0, n_outputs, LANES):
-        store(signal, OUTPUTS, first, load(signal, OUTPUTS, first, LANES) / whole)
+        power = between(0, n_outputs - first, exp(load(signal, SCORES, first, LANES) - highest(top)), ZERO)
+        store(signal, OUTPUTS, first, power)
+        powers += power
+    for first in range(0, n_outputs, LANES):
+        store(signal, OUTPUTS, first, load(signal, OUTPUTS, first, LANES) / total(powers))
 
 
 @step
@@ -58,18 +83,12 @@ def mine_and_rival(n_outputs: int, low: int, high: int, signal: np.ndarray) -> t
     if n_outputs == 1:
         output = signal[OUTPUTS, 0]
         return (output, ONE - output) if low == 0 else (ONE - output, output)
-    mine, rival = -ONE, -ONE
-    for k in range(n_outputs):
-        output, true = signal[OUTPUTS, k], (low <= k) & (k < high)
-        mine = max(mine, output if true else -ONE)
-        rival = max(rival, -ONE if true else output)
-    return mine, rival
-
-
-@step
-def true_outputs(n_outputs: int, nodes: int, label: int) -> tuple[int, int]:
-    low = int64(label) - 1 if n_outputs == 1 else label * nodes
-    return low, low + nodes
+    mine, rival = zeros(LANES), zeros(LANES)
+    for first in range(0, n_outputs, LANES):
+        outputs = between(0, n_outputs - first, load(signal, OUTPUTS, first, LANES), ZERO)
+        mine = at_least(mine, between(low - first, high - first, outputs, ZERO))
+        rival = at_least(rival, between(low - first, high - first, ZERO, outputs))
+    return highest(mine), highest(rival)
 
 
 @step
@@ -89,7 +108,8 @@ def error_signal(
     the target is clipped to [0, 1], not the error to [-1, 1]; only so is a margin of 1 equal to SSE.
     Ours: a single output's targets are 0.5 +- margin / 2, and `blend` mixes in a share of SSE's error.
     """
-    low, high = true_outputs(n_outputs, nodes, label)
+    low = int64(label) - 1 if n_outputs == 1 else label * nodes
+    high = low + nodes
     mine, rival = mine_and_rival(n_outputs, low, high, signal)
     if objective == Objective.SOFTMAX.value:
         if ONE - mine < tolerance:
@@ -102,23 +122,25 @@ def error_signal(
     floor, ceiling = rival + margin, mine - margin
     if n_outputs == 1:
         floor, ceiling = HALF + HALF * margin, HALF - HALF * margin
-    too_close = rival + margin >= mine
-    wrong = False
-    for k in range(n_outputs):
-        output = signal[OUTPUTS, k]
-        if low <= k < high:
-            plain, lazy = ONE - output, min(floor, ONE) - output if too_close else ZERO
-        else:
-            plain, lazy = -output, max(ceiling, ZERO) - output if output >= ceiling else ZERO
-        error = float32((ONE - blend) * lazy + blend * (plain if abs(plain) >= tolerance else ZERO))
-        signal[ERRORS, k] = error
-        wrong |= error != ZERO
-    return wrong
+    wrong = uint64(0)
+    for first in range(0, n_outputs, LANES):
+        outputs = load(signal, OUTPUTS, first, LANES)
+        raised = where_at_least(rival + margin, mine, at_most(zeros(LANES) + floor, ONE) - outputs)
+        lowered = where_at_least(outputs, ceiling, at_least(zeros(LANES) + ceiling, ZERO) - outputs)
+        errors = between(low - first, high - first, raised, lowered)
+        if blend:
+            plain = between(low - first, high - first, ONE - outputs, ZERO - outputs)
+            errors = errors * (ONE - blend) + where_at_least(size(plain), tolerance, plain) * blend
+        errors = between(0, n_outputs - first, errors, ZERO)
+        store(signal, ERRORS, first, errors)
+        wrong |= lanes_above(size(errors), ZERO)
+    return wrong != 0
 
 
 @step
 def to_deltas(objective: int, n_outputs: int, signal: np.ndarray) -> None:
     """Turn the errors into what is sent back: squared error also passes through the sigmoid's slope."""
     if objective == Objective.SSE.value or objective == Objective.CB_SSE.value:
-        for k in range(n_outputs):
-            signal[ERRORS, k] *= signal[OUTPUTS, k] * (ONE - signal[OUTPUTS, k])
+        for first in range(0, n_outputs, LANES):
+            outputs = load(signal, OUTPUTS, first, LANES)
+            store(signal, ERRORS, first, load(signal, ERRORS, first, LANES) * (outputs * (ONE - outputs)))

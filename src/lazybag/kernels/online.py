@@ -1,35 +1,27 @@
 """On-line backpropagation with momentum (Rimer and Martinez, section 4.2), for one member or net.
 
-features  float32 (rows, features)
-weights   float32 (nets, rows, width padded to 16): see `lazybag.packing`. The `per-class` topology
-          has one net per class, each with its own outputs; the others have one net.
-hidden    float32 (nets + 1, padded width). The last row is 1 for each real unit and 0 for padding.
-history   float64 (epochs, 6)
+Vectors run across hidden units, so one kernel is fast for a single net and for a bag. The units come
+in blocks of 16, and the `per-class` topology has several nets, each with its own blocks and outputs.
 
-Vectors run across a layer's units, so one kernel is fast for a single net and for a bag.
+features  float32 (rows, features)
+weights   float32 (weight rows, 16). Each block has a row per feature, one of biases, and one per
+          output of its net. After the last block, each output has a row with its bias in lane 0.
+hidden    float32 (blocks, 16)
+masks     float32 (blocks of one net + 1, 16): 1 for each real unit; and last, 1 for lane 0 only
+tiles     float32 (tiles, features + 3, 64): 64 rows side by side, to be judged after each epoch. Under
+          their features are their labels, and how much each counts as trained on and as held out.
+history   float64 (epochs, 6)
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from numba import boolean, float32, float64, int32, int64, types, uint8
+from numba import boolean, float32, float64, int32, int64, types, uint8, uint64
 
 from lazybag.kernels.compile import kernel, reads, step, writes
-from lazybag.kernels.objectives import (
-    ERRORS,
-    ONE,
-    OUTPUTS,
-    SCORES,
-    ZERO,
-    error_signal,
-    mine_and_rival,
-    sigmoid,
-    squash,
-    to_deltas,
-    true_outputs,
-)
-from lazybag.kernels.vectors import at_least, flush, load, store, total, zeros
-from lazybag.packing import LANES
+from lazybag.kernels.objectives import ERRORS, LOWEST, ONE, OUTPUTS, ZERO, error_signal, sigmoid, to_deltas
+from lazybag.kernels.vectors import Vec, at_least, between, flush, load, size, store, total, where_positive, zeros
+from lazybag.packing import LANES, STRIP
 
 WEIGHTS, VELOCITY, BEST = range(3)
 ACCURACY, MSE, HELD_ACCURACY, UPDATES, HIDDEN_SIZE, OUTPUT_SIZE = range(6)
@@ -37,122 +29,189 @@ BEST_ACCURACY, EPOCHS_SINCE, BEST_KEPT = range(3)
 
 
 class Rule(NamedTuple):
+    n_features: int
+    width: int
+    n_nets: int
+    n_blocks: int  # in each net
+    own: int  # outputs of each net
+    nodes: int  # outputs for each class
     objective: int
-    n_outputs: int
-    nodes: int
-    tolerance: np.float32
-    rate: np.float32
-    momentum: np.float32
+    tolerance: float
+    rate: float
+    momentum: float
     patience: int
     lazy: bool  # False only to measure what skipping rows saves
 
 
-RULE = types.NamedTuple([int64, int64, int64, float32, float32, float32, int64, boolean], Rule)
+RULE = types.NamedTuple([*[int64] * 7, float64, float64, float64, int64, boolean], Rule)
 
 
 @step
-def forward(x: np.ndarray, weights: np.ndarray, rule: Rule, hidden: np.ndarray, signal: np.ndarray) -> None:
-    n_features = len(x)
-    own = (weights.shape[1] - n_features - 1) // 2
-    for net in range(len(weights)):
-        w = weights[net]
-        for unit in range(0, w.shape[1], LANES):
-            even, odd = load(w, n_features, unit, LANES), zeros(LANES)
-            for pair in range(n_features // 2):
-                even += load(w, 2 * pair, unit, LANES) * x[2 * pair]
-                odd += load(w, 2 * pair + 1, unit, LANES) * x[2 * pair + 1]
-            if n_features & 1:
-                odd += load(w, n_features - 1, unit, LANES) * x[n_features - 1]
-            store(hidden, net, unit, sigmoid(even + odd) * load(hidden, len(weights), unit, LANES))
-        for k in range(own):
-            products = zeros(LANES)
-            for unit in range(0, w.shape[1], LANES):
-                products += load(w, n_features + 1 + k, unit, LANES) * load(hidden, net, unit, LANES)
-            signal[SCORES, net * own + k] = total(products) + w[n_features + 1 + own + k, 0]
-    squash(rule.objective, rule.n_outputs, signal)
+def first_row(block: int, rule: Rule) -> int:
+    return block * (rule.n_features + 1 + rule.own)
 
 
 @step
-def move(row: int, unit: int, push: object, momentum: float, w: np.ndarray, velocity: np.ndarray) -> None:
-    moved = flush(load(velocity, row, unit, LANES) * momentum + push)
-    store(velocity, row, unit, moved)
-    store(w, row, unit, load(w, row, unit, LANES) + moved)
+def forward(
+    x: np.ndarray, w: np.ndarray, rule: Rule, masks: np.ndarray, hidden: np.ndarray, signal: np.ndarray
+) -> None:
+    """The outputs are gathered in a register: loading a vector that was stored lane by lane stalls."""
+    n, biases = rule.n_features, first_row(rule.n_nets * rule.n_blocks, rule)
+    scores, output = zeros(LANES), 0
+    for net in range(rule.n_nets):
+        blocks = range(net * rule.n_blocks, (net + 1) * rule.n_blocks)
+        for block in blocks:
+            first = first_row(block, rule)
+            even, odd = load(w, first + n, 0, LANES), load(w, first, 0, LANES) * (x[0] if n & 1 else ZERO)
+            for feature in range(n & 1, n, 2):
+                even += load(w, first + feature, 0, LANES) * x[uint64(feature)]
+                odd += load(w, first + feature + 1, 0, LANES) * x[uint64(feature + 1)]
+            store(hidden, block, 0, sigmoid(even + odd, load(masks, block - blocks.start, 0, LANES)))
+        for k in range(rule.own):
+            products = load(w, biases + output, 0, LANES)
+            for block in blocks:
+                products += load(w, first_row(block, rule) + n + 1 + k, 0, LANES) * load(hidden, block, 0, LANES)
+            scores = between(output & LANES - 1, LANES, total(products), scores)
+            output += 1
+            if output & LANES - 1 == 0 or output == rule.n_nets * rule.own:
+                store(signal, OUTPUTS, output - 1 & -LANES, sigmoid(scores))
 
 
 @step
-def update(x: np.ndarray, rule: Rule, hidden: np.ndarray, signal: np.ndarray, state: np.ndarray) -> None:
+def move(row: int, push: Vec, momentum: float, w: np.ndarray, velocity: np.ndarray) -> None:
+    moved = load(velocity, row, 0, LANES) * momentum + push
+    store(velocity, row, 0, flush(moved))
+    store(w, row, 0, load(w, row, 0, LANES) + moved)
+
+
+@step
+def update(
+    x: np.ndarray, deltas: np.ndarray, rule: Rule, masks: np.ndarray, hidden: np.ndarray, state: np.ndarray
+) -> None:
     """Ours: a net whose outputs have no error is left alone, its velocity too."""
-    n_features = len(x)
-    own = (state.shape[2] - n_features - 1) // 2
-    for net in range(state.shape[1]):
-        w, velocity, deltas = state[WEIGHTS, net], state[VELOCITY, net], signal[ERRORS, net * own :]
-        erred = state.shape[1] == 1 or not rule.lazy
-        for k in range(own):
-            erred |= deltas[k] != ZERO
-        if not erred:
-            continue
-        for unit in range(0, w.shape[1], LANES):
-            output, back = load(hidden, net, unit, LANES), zeros(LANES)
-            for k in range(own):
-                delta = deltas[k] * rule.rate
-                back += load(w, n_features + 1 + k, unit, LANES) * delta
-                move(n_features + 1 + k, unit, output * delta, rule.momentum, w, velocity)
-            back *= output * (ONE - output)
-            for feature in range(n_features):
-                move(feature, unit, back * x[feature], rule.momentum, w, velocity)
-            move(n_features, unit, back, rule.momentum, w, velocity)
-        for k in range(own):
-            row = n_features + 1 + own + k
-            moved = velocity[row, 0] * rule.momentum + deltas[k] * rule.rate
-            velocity[row, 0] = ZERO if abs(moved) < 1e-18 else moved
-            w[row, 0] += moved
+    w, velocity = state[WEIGHTS], state[VELOCITY]
+    n, biases, rate, momentum = (
+        rule.n_features,
+        first_row(rule.n_nets * rule.n_blocks, rule),
+        float32(rule.rate),
+        float32(rule.momentum),
+    )
+    for net in range(rule.n_nets):
+        outputs = range(net * rule.own, (net + 1) * rule.own)
+        if rule.n_nets > 1 and rule.lazy:
+            erred = False
+            for k in outputs:
+                erred |= deltas[k] != ZERO
+            if not erred:
+                continue
+        for block in range(net * rule.n_blocks, (net + 1) * rule.n_blocks):
+            first, units, back = first_row(block, rule), load(hidden, block, 0, LANES), zeros(LANES)
+            for k in outputs:
+                row = first + n + 1 + k - outputs.start
+                back += load(w, row, 0, LANES) * deltas[uint64(k)]
+                move(row, units * rate * deltas[uint64(k)], momentum, w, velocity)
+            back *= units * (ONE - units) * rate
+            for feature in range(n):
+                move(first + feature, back * x[feature], momentum, w, velocity)
+            move(first + n, back, momentum, w, velocity)
+        for k in outputs:
+            move(biases + k, load(masks, rule.n_blocks, 0, LANES) * rate * deltas[uint64(k)], momentum, w, velocity)
 
 
 @step
-def judge(
-    features: np.ndarray,
-    labels: np.ndarray,
-    rows: np.ndarray,
-    counts: np.ndarray,
-    weights: np.ndarray,
-    rule: Rule,
-    halt: np.ndarray,
-    hidden: np.ndarray,
-    signal: np.ndarray,
-) -> tuple[float, float]:
-    """Accuracy and mean squared error over `rows`, each counted `counts` times. A tie is wrong."""
-    right, squares, whole = 0.0, 0.0, 0.0
-    for at in range(len(rows)):
+def train_epoch(
+    lesson: tuple[np.ndarray, ...], rule: Rule, state: np.ndarray, hidden: np.ndarray, signal: np.ndarray
+) -> int:
+    """Train on the rows in `order`. Return how many caused an update."""
+    features, labels, order, schedule, row_margins, masks, halt = lesson
+    w, deltas, n_outputs = state[WEIGHTS], signal[ERRORS], rule.n_nets * rule.own
+    n_updates, margin, blend, tolerance = 0, schedule[0], schedule[1], float32(rule.tolerance)
+    for at in range(len(order)):
         if halt[0]:
             break
-        forward(features[rows[at]], weights, rule, hidden, signal)
-        low, high = true_outputs(rule.n_outputs, rule.nodes, labels[rows[at]])
-        mine, rival = mine_and_rival(rule.n_outputs, low, high, signal)
-        square = ZERO
-        for k in range(rule.n_outputs):
-            error = float32((low <= k) & (k < high)) - signal[OUTPUTS, k]
-            square += error * error
-        right += counts[at] * (mine > rival)
-        squares += counts[at] * square
-        whole += counts[at]
-    return right / whole, squares / (whole * rule.n_outputs)
+        row = uint64(order[at])
+        margin = row_margins[row] if len(row_margins) else margin
+        forward(features[row], w, rule, masks, hidden, signal)
+        if error_signal(rule.objective, n_outputs, rule.nodes, labels[row], margin, tolerance, blend, signal):
+            to_deltas(rule.objective, n_outputs, signal)
+            n_updates += 1
+        elif rule.lazy:
+            continue
+        else:
+            for first in range(0, n_outputs, LANES):
+                store(signal, ERRORS, first, zeros(LANES))
+        update(features[row], deltas, rule, masks, hidden, state)
+    return n_updates
 
 
 @step
-def total_size(weights: np.ndarray, first: int, stop: int) -> float:
+def small(rule: Rule, n_outputs: int) -> Rule:
+    """The same rule, for a net of one block."""
+    rest = rule.objective, rule.tolerance, rule.rate, rule.momentum, rule.patience, rule.lazy
+    return Rule(rule.n_features, rule.width, 1, 1, n_outputs, 1, *rest)
+
+
+@step
+def score_tile(tile: np.ndarray, w: np.ndarray, rule: Rule, scratch: np.ndarray) -> None:
+    """Scores for 64 rows, into `scratch` after its 16 rows for hidden units. Five times faster than `forward`."""
+    n, biases = rule.n_features, first_row(rule.n_nets * rule.n_blocks, rule)
+    for output in range(rule.n_nets * rule.own):
+        store(scratch, LANES + output, 0, zeros(STRIP) + w[uint64(biases + output), 0])
+    for block in range(rule.n_nets * rule.n_blocks):
+        first, net = first_row(block, rule), block // rule.n_blocks
+        n_units = min(LANES, rule.width - block % rule.n_blocks * LANES)
+        for unit in range(n_units):
+            sums = zeros(STRIP) + w[uint64(first + n), unit]
+            for feature in range(n):
+                sums += load(tile, feature, 0, STRIP) * w[uint64(first + feature), unit]
+            store(scratch, unit, 0, sigmoid(sums))
+        for k in range(rule.own):
+            sums = load(scratch, LANES + net * rule.own + k, 0, STRIP)
+            for unit in range(n_units):
+                sums += load(scratch, unit, 0, STRIP) * w[uint64(first + n + 1 + k), unit]
+            store(scratch, LANES + net * rule.own + k, 0, sums)
+
+
+@step
+def judge(tiles: np.ndarray, w: np.ndarray, rule: Rule, halt: np.ndarray, scratch: np.ndarray, now: np.ndarray) -> None:
+    """Write accuracy and mean squared error on the training rows, and accuracy on the held-out ones."""
+    n, n_outputs = rule.n_features, rule.n_nets * rule.own
+    single = n_outputs == 1  # it stands for class 1, against a score of 0 for class 0
+    right, whole, held_right, held_whole, squares = 0.0, 0.0, 0.0, 0.0, 0.0
+    for at in range(len(tiles)):
+        if halt[0]:
+            break
+        tile = tiles[at]
+        score_tile(tile, w, rule, scratch)
+        labels, square = load(tile, n, 0, STRIP), zeros(STRIP)
+        mine = labels * LOWEST if single else square + LOWEST
+        rival = (ONE - labels) * LOWEST if single else mine
+        for output in range(n_outputs):
+            apart = labels - (1 if single else output // rule.nodes)
+            target, scores = at_least(ONE - apart * apart, ZERO), load(scratch, LANES + output, 0, STRIP)
+            mine, rival = at_least(mine, scores + (ONE - target) * LOWEST), at_least(rival, scores + target * LOWEST)
+            error = target - sigmoid(scores)
+            square += error * error
+        counts, held = load(tile, n + 1, 0, STRIP), load(tile, n + 2, 0, STRIP)
+        right, whole = right + total(where_positive(mine - rival, counts)), whole + total(counts)
+        held_right, held_whole = held_right + total(where_positive(mine - rival, held)), held_whole + total(held)
+        squares += total(square * counts)
+    now[ACCURACY], now[MSE], now[HELD_ACCURACY] = right / whole, squares / (whole * n_outputs), held_right / held_whole
+
+
+@step
+def total_size(w: np.ndarray, rule: Rule, skip: int, n_rows: int) -> float:
     sizes = zeros(LANES)
-    for net in range(len(weights)):
-        for row in range(first, stop):
-            for unit in range(0, weights.shape[2], LANES):
-                values = load(weights[net], row, unit, LANES)
-                sizes += at_least(values, ZERO - values)
+    for block in range(rule.n_nets * rule.n_blocks):
+        for row in range(n_rows):
+            sizes += size(load(w, first_row(block, rule) + skip + row, 0, LANES))
     return total(sizes)
 
 
 @kernel(
-    *(reads(float32, 2), reads(int32, 1), reads(int32, 2), reads(float32, 2), reads(float32, 1)),
-    *(reads(int32, 1), reads(float64, 1), int64, RULE, reads(uint8, 1)),
-    *(writes(float32, 4), writes(float64, 1), writes(float32, 2), writes(float32, 2), writes(float64, 2)),
+    *(reads(float32, 2), reads(int32, 1), reads(int32, 2), reads(float32, 2), reads(float32, 1), reads(float32, 3)),
+    *(RULE, reads(float32, 2), reads(uint8, 1), writes(float32, 3), writes(float64, 1)),
+    *(writes(float32, 2), writes(float32, 2), writes(float32, 2), writes(float64, 2)),
 )
 def train_epochs(
     features: np.ndarray,
@@ -160,61 +219,44 @@ def train_epochs(
     orders: np.ndarray,
     schedule: np.ndarray,
     row_margins: np.ndarray,
-    judged: np.ndarray,
-    counts: np.ndarray,
-    n_trained: int,
+    tiles: np.ndarray,
     rule: Rule,
+    masks: np.ndarray,
     halt: np.ndarray,
     state: np.ndarray,
     record: np.ndarray,
     hidden: np.ndarray,
     signal: np.ndarray,
+    scratch: np.ndarray,
     history: np.ndarray,
 ) -> int:
     """Run an epoch for each row of `orders`, until the paper's rule or `halt` ends it. Return how many.
 
-    The first `n_trained` of `judged` are the training rows, and any others are held out. The best
-    weights are kept by the held-out rows if there are any. `schedule` has each epoch's margin and
-    blend. The stopping rule is here because a small table's epoch is shorter than a call from Python.
+    `schedule` has each epoch's margin and blend. The best weights are kept by the held-out rows if
+    there are any. The stopping rule is here because a small table's epoch is shorter than a call.
     """
-    weights, n_features = state[WEIGHTS], features.shape[1]
+    w = state[WEIGHTS]
     for epoch in range(len(orders)):
-        n_updates = 0
-        for at in range(orders.shape[1]):
-            if halt[0]:
-                return epoch
-            row = orders[epoch, at]
-            margin = row_margins[row] if len(row_margins) else schedule[epoch, 0]
-            forward(features[row], weights, rule, hidden, signal)
-            blend, label = schedule[epoch, 1], labels[row]
-            erred = error_signal(rule.objective, rule.n_outputs, rule.nodes, label, margin, rule.tolerance, blend, signal)
-            if erred or not rule.lazy:
-                for k in range(0 if erred else rule.n_outputs):
-                    signal[ERRORS, k] = ZERO
-                to_deltas(rule.objective, rule.n_outputs, signal)
-                update(features[row], rule, hidden, signal, state)
-            n_updates += erred
+        lesson = features, labels, orders[epoch], schedule[epoch], row_margins, masks, halt
+        # With the sizes of a small net as constants, the loops over them vanish: a quarter less time.
+        if len(hidden) == 1 and rule.own == 2:
+            n_updates = train_epoch(lesson, small(rule, 2), state, hidden, signal)
+        elif len(hidden) == 1 and rule.own == 3:
+            n_updates = train_epoch(lesson, small(rule, 3), state, hidden, signal)
+        else:
+            n_updates = train_epoch(lesson, rule, state, hidden, signal)
         now = history[epoch]
-        for part in range(2):
-            first, stop = (n_trained, len(judged)) if part else (0, n_trained)
-            rows, times = judged[first:stop], counts[first:stop]
-            accuracy, mse = judge(features, labels, rows, times, weights, rule, halt, hidden, signal)
-            if part:
-                now[HELD_ACCURACY] = accuracy
-            else:
-                now[ACCURACY], now[MSE] = accuracy, mse
+        judge(tiles, w, rule, halt, scratch, now)
         if halt[0]:
             return epoch
         now[UPDATES] = n_updates
-        now[HIDDEN_SIZE] = total_size(weights, 0, n_features)
-        now[OUTPUT_SIZE] = total_size(weights, n_features + 1, (weights.shape[1] + n_features + 1) // 2)
-        kept_by = now[HELD_ACCURACY if n_trained < len(judged) else ACCURACY]
+        now[HIDDEN_SIZE] = total_size(w, rule, 0, rule.n_features)
+        now[OUTPUT_SIZE] = total_size(w, rule, rule.n_features + 1, rule.own)
+        kept_by = now[ACCURACY if np.isnan(now[HELD_ACCURACY]) else HELD_ACCURACY]
         if kept_by > record[BEST_KEPT]:
             record[BEST_KEPT] = kept_by
-            for net in range(len(weights)):
-                for row in range(weights.shape[1]):
-                    for unit in range(0, weights.shape[2], LANES):
-                        store(state[BEST, net], row, unit, load(weights[net], row, unit, LANES))
+            for at in range(len(w)):
+                store(state[BEST], at, 0, load(w, at, 0, LANES))
         record[EPOCHS_SINCE] = 0 if now[ACCURACY] > record[BEST_ACCURACY] else record[EPOCHS_SINCE] + 1
         record[BEST_ACCURACY] = max(record[BEST_ACCURACY], now[ACCURACY])
         if now[ACCURACY] == 1 or record[EPOCHS_SINCE] >= rule.patience:

@@ -7,7 +7,7 @@ below. Nothing here checks bounds: a load or store must fit in its array.
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
@@ -15,6 +15,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 FLOAT, INT32, INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
+
+ROUNDER = 2.0**23 + 127  # float32 has no fractions this high, and 127 is the bias of its exponent
+Vec: TypeAlias = Any  # a vector, in a kernel's annotations
 
 
 class Vector(types.Type):
@@ -54,7 +57,12 @@ def _define(function: Any, emit: Callable[..., Any], n_operands: int, result: An
         pairs = zip(values, signature.args, strict=True)
         return emit(builder, *(_broadcast(context, builder, value, kind, lanes) for value, kind in pairs))
 
-    typers = [lambda a: typed(a), lambda a, b: typed(a, b), lambda a, b, c: typed(a, b, c)]
+    typers = [
+        lambda a: typed(a),
+        lambda a, b: typed(a, b),
+        lambda a, b, c: typed(a, b, c),
+        lambda a, b, c, d: typed(a, b, c, d),
+    ]
     type_callable(function)(lambda context: typers[n_operands - 1])
     for pattern in range(1, 2**n_operands):
         kinds = [Vector if pattern >> at & 1 else types.Number for at in range(n_operands)]
@@ -94,11 +102,33 @@ def where_positive(builder: Any, test: Any, values: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", test, zero), values, zero)
 
 
+@_operation(4)
+def between(builder: Any, low: Any, high: Any, inside: Any, outside: Any) -> Any:
+    """`inside` in the lanes from `low` up to but not `high`, and `outside` in the others."""
+    lanes = ir.Constant(inside.type, [float(at) for at in range(inside.type.count)])
+    chosen = builder.and_(builder.fcmp_ordered(">=", lanes, low), builder.fcmp_ordered("<", lanes, high))
+    return builder.select(chosen, inside, outside)
+
+
+@_operation(1)
+def size(builder: Any, values: Any) -> Any:
+    return _call(builder, f"llvm.fabs.v{values.type.count}f32", values.type, [values])
+
+
+@_operation(1, types.float32)
+def highest(builder: Any, values: Any) -> Any:
+    return _call(builder, f"llvm.vector.reduce.fmax.v{values.type.count}f32", FLOAT, [values], fastmath=["nnan", "nsz"])
+
+
+@_operation(3)
+def where_at_least(builder: Any, test: Any, threshold: Any, values: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">=", test, threshold), values, ir.Constant(test.type, None))
+
+
 @_operation(1)
 def flush(builder: Any, values: Any) -> Any:
     """Zero what is about to decay into denormal floats, which many CPUs are very slow on."""
-    size = _call(builder, f"llvm.fabs.v{values.type.count}f32", values.type, [values])
-    tiny = builder.fcmp_ordered("<", size, ir.Constant(values.type, [2.0**-60] * values.type.count))
+    tiny = builder.fcmp_ordered("<", size(builder, values), ir.Constant(values.type, [2.0**-60] * values.type.count))
     return builder.select(tiny, ir.Constant(values.type, None), values)
 
 
@@ -108,17 +138,11 @@ def root(builder: Any, values: Any) -> Any:
 
 
 @_operation(1)
-def nearest(builder: Any, values: Any) -> Any:
-    return _call(builder, f"llvm.rint.v{values.type.count}f32", values.type, [values])
-
-
-@_operation(1)
-def two_to_the(builder: Any, whole: Any) -> Any:
-    """2 to the power of whole numbers from -126 to 127, by writing them into the exponent bits."""
-    integers = ir.VectorType(INT32, whole.type.count)
-    shifted = builder.fadd(whole, ir.Constant(whole.type, [2.0**23 + 127] * whole.type.count))
-    bits = builder.shl(builder.bitcast(shifted, integers), ir.Constant(integers, [23] * whole.type.count))
-    return builder.bitcast(bits, whole.type)
+def two_to_the(builder: Any, shifted: Any) -> Any:
+    """2 to the power of the whole number nearest to x, given ``x + ROUNDER``, whose last bits hold it."""
+    integers = ir.VectorType(INT32, shifted.type.count)
+    bits = builder.shl(builder.bitcast(shifted, integers), ir.Constant(integers, [23] * shifted.type.count))
+    return builder.bitcast(bits, shifted.type)
 
 
 @_operation(1, types.float32)

@@ -12,7 +12,8 @@ from lazybag.model import Layer
 from lazybag.packing import LANES, STRIP, aligned_zeros, layer_views, n_packed_rows, padded
 from lazybag.prediction import packed_scores
 from lazybag.recipe import Kind, Objective
-from lazybag.training.rows import Rows, draw_rows
+from lazybag.training.order import draw_rows
+from lazybag.training.rows import Rows
 
 DECAY = 0.02
 FIRST_SIZE = 1.5  # weights start within this, over the root of their unit's number of inputs
@@ -80,7 +81,9 @@ class Trainee:
         kind = blueprint.kind
         self.state = aligned_zeros(5, *blueprint.shape)
         first, *others = blueprint.layers(self.state[:1])
-        first.coefs[0, blueprint.unbinned] = self._uniform(len(blueprint.basis.levels), len(blueprint.unbinned), kind.width)
+        first.coefs[0, blueprint.unbinned] = self._uniform(
+            len(blueprint.basis.levels), len(blueprint.unbinned), kind.width
+        )
         for layer in others:
             layer.coefs[0] = self._uniform(kind.width, *layer.coefs.shape[1:])
         others[-1].coefs[0] *= 0.15  # near-equal first outputs: 1% less log loss, and fewer steps

@@ -10,11 +10,12 @@ from lazybag.encoding.features import plain_basis
 from lazybag.kernels import online as kernels
 from lazybag.limits import MAX_CELLS, MAX_WEIGHTS, check_limit
 from lazybag.model import Layer
-from lazybag.packing import LANES, aligned_zeros, layer_views, n_packed_rows, padded
+from lazybag.packing import LANES, STRIP, aligned_zeros, padded
 from lazybag.recipe import NetRecipe
-from lazybag.training.rows import Rows, check_finite, draw_epochs
+from lazybag.training.order import draw_epochs
+from lazybag.training.rows import Rows, check_finite
 
-ROWS_PER_CALL = 50_000
+ROWS_PER_CALL = 100_000
 COLLAPSED = 0.01  # the median lead of the highest output over the next
 
 
@@ -41,44 +42,60 @@ class Net:
 
     def __init__(self, recipe: NetRecipe, n_features: int, n_classes: int, rng: np.random.Generator) -> None:
         if recipe.topology == "single" and n_classes != 2:
-            raise ValueError(f"topology='single' tells two classes apart, not {n_classes}. Use 'shared' or 'per-class'.")
+            raise ValueError(
+                f"topology='single' tells two classes apart, not {n_classes}. Use 'shared' or 'per-class'."
+            )
         self.recipe, self.rng, self.n_features = recipe, rng, n_features
         self.n_outputs = 1 if recipe.topology == "single" else n_classes * recipe.nodes_per_class
         self.n_nets = n_classes if recipe.topology == "per-class" else 1
-        room = padded(recipe.width, LANES)
-        n_rows = n_packed_rows(n_features, room, 1, self.n_outputs // self.n_nets)
-        check_limit("weights", self.n_nets * n_rows * room, MAX_WEIGHTS, "Use a smaller width.")
-        self.state = aligned_zeros(3, self.n_nets, n_rows, room)
-        for layer in self._views(kernels.WEIGHTS):
-            for array in layer:
-                array[...] = rng.uniform(-recipe.init_range, recipe.init_range, array.shape)
+        self.n_blocks, self.own = padded(recipe.width, LANES) // LANES, self.n_outputs // self.n_nets
+        n_rows = self.n_nets * self.n_blocks * (n_features + 1 + self.own) + self.n_outputs
+        check_limit("weights", n_rows * LANES, MAX_WEIGHTS, "Use a smaller width.")
+        self.state = aligned_zeros(3, n_rows, LANES)
+        shapes = (self.n_nets, n_features + 1 + self.own, recipe.width), self.n_outputs
+        self._put(*(rng.uniform(-recipe.init_range, recipe.init_range, shape) for shape in shapes))
         self.record = np.array([-1.0, 0.0, -1.0])
         self.history = np.empty((0, 6))
 
-    def _views(self, which: int) -> tuple[Layer, ...]:
-        return layer_views(self.state[which], self.n_features, self.recipe.width, 1, self.n_outputs // self.n_nets)
+    def _blocks(self) -> np.ndarray:
+        """A view of the weights as (nets, rows, blocks, lanes)."""
+        blocks = self.state[kernels.WEIGHTS, : -self.n_outputs]
+        return blocks.reshape(self.n_nets, self.n_blocks, -1, LANES).transpose(0, 2, 1, 3)
+
+    def _put(self, nets: np.ndarray, output_biases: np.ndarray) -> None:
+        """`nets` is (nets, rows, width), with a row for each feature, the biases, and one for each output."""
+        blocks = self._blocks()
+        whole = np.zeros((*nets.shape[:2], self.n_blocks * LANES))
+        whole[:, :, : self.recipe.width] = nets
+        blocks[...] = whole.reshape(blocks.shape)
+        self.state[kernels.WEIGHTS, -self.n_outputs :, 0] = output_biases
 
     def layers(self) -> tuple[Layer, Layer]:
         """The weights as those of one member. Per-class nets sit side by side, unconnected."""
-        hidden, output = self._views(kernels.WEIGHTS)
-        apart = output.coefs[:, :, None, :] * np.eye(self.n_nets, dtype=np.float32)[:, None, :, None]
+        nets, n = (
+            self._blocks().reshape(self.n_nets, -1, self.n_blocks * LANES)[:, :, : self.recipe.width],
+            self.n_features,
+        )
+        apart = (
+            nets[:, n + 1 :].transpose(0, 2, 1)[:, :, None] * np.eye(self.n_nets, dtype=np.float32)[:, None, :, None]
+        )
         return (
-            Layer(np.hstack(list(hidden.coefs))[None], hidden.intercepts.flatten()[None]),
-            Layer(apart.reshape(1, -1, self.n_outputs), output.intercepts.flatten()[None]),
+            Layer(np.hstack(list(nets[:, :n]))[None], nets[:, n].flatten()[None]),
+            Layer(apart.reshape(1, -1, self.n_outputs), self.state[None, kernels.WEIGHTS, -self.n_outputs :, 0].copy()),
         )
 
     def resume(self, recipe: NetRecipe, coefs: list[np.ndarray], intercepts: list[np.ndarray]) -> None:
         """Go on from these weights, with the velocity so far."""
-        if any(getattr(recipe, name) != getattr(self.recipe, name) for name in ("width", "topology", "nodes_per_class")):
+        if any(
+            getattr(recipe, name) != getattr(self.recipe, name) for name in ("width", "topology", "nodes_per_class")
+        ):
             raise ValueError("The width, topology and nodes_per_class cannot change between calls. Call fit instead.")
         self.recipe, self.record, state = recipe, self.record.copy(), aligned_zeros(*self.state.shape)
         state[...], self.state = self.state, state  # after unpickling, they may be read-only or unaligned
-        hidden, output = self._views(kernels.WEIGHTS)
-        nets, width = np.arange(self.n_nets), self.recipe.width
-        hidden.coefs[...] = np.hsplit(coefs[0], self.n_nets)
-        output.coefs[...] = coefs[1].reshape(self.n_nets, width, self.n_nets, -1)[nets, :, nets]
-        for layer, values in zip((hidden, output), intercepts, strict=True):
-            layer.intercepts[...] = values.reshape(self.n_nets, -1)
+        each = np.arange(self.n_nets)
+        hidden = np.array(np.hsplit(np.vstack([coefs[0], intercepts[0]]), self.n_nets))
+        output = coefs[1].reshape(self.n_nets, recipe.width, self.n_nets, self.own)[each, :, each]
+        self._put(np.concatenate([hidden, output.transpose(0, 2, 1)], axis=1), intercepts[1])
 
     def fit(self, data: Rows, lesson: Lesson, halt: np.ndarray) -> None:
         """Train until the paper's rule ends it, then go back to the best weights."""
@@ -88,25 +105,34 @@ class Net:
         self.state[kernels.VELOCITY] = 0
 
     def train(self, data: Rows, lesson: Lesson, n_epochs: float, halt: np.ndarray) -> None:
-        recipe, room = self.recipe, self.state.shape[3]
-        rates = np.array([recipe.tolerance, min(recipe.learning_rate, 1e38), recipe.momentum], dtype=np.float32)
-        shape = int(recipe.objective), int(self.n_outputs), int(recipe.nodes_per_class)
-        rule = kernels.Rule(*shape, rates[0], rates[1], rates[2], int(recipe.patience), self.lazy)
-        hidden, signal = aligned_zeros(self.n_nets + 1, room), aligned_zeros(3, padded(self.n_outputs, LANES))
-        hidden[-1, : recipe.width] = 1
-        trained, repeats = np.unique(lesson.drawn, return_counts=True)
-        judged = trained if lesson.held is None else np.concatenate([trained, lesson.held])
-        counts = data.weights_of(judged)
-        counts[: len(trained)] *= repeats
+        recipe, tiles = self.recipe, _tiles(data, lesson)
+        sizes = (
+            self.n_features,
+            recipe.width,
+            self.n_nets,
+            self.n_blocks,
+            self.own,
+            recipe.nodes_per_class,
+            recipe.objective,
+        )
+        rates = recipe.tolerance, recipe.learning_rate, recipe.momentum
+        rule = kernels.Rule._make([*map(int, sizes), *map(float, rates), min(int(recipe.patience), 2**53), self.lazy])
+        masks = aligned_zeros(self.n_blocks + 1, LANES)
+        masks.flat[: recipe.width] = masks[-1, 0] = 1
+        hidden, signal = (
+            aligned_zeros(self.n_nets * self.n_blocks, LANES),
+            aligned_zeros(3, padded(self.n_outputs, LANES)),
+        )
+        scratch = aligned_zeros(LANES + self.n_outputs, STRIP)
         margins = np.empty(0, np.float32) if lesson.margins is None else lesson.margins
         epoch, last, chunks = len(self.history), len(self.history) + n_epochs, [self.history]
         while epoch < last and not halt[0]:
-            size = int(min(last - epoch, max(epoch, 8), max(ROWS_PER_CALL // len(lesson.drawn), 1)))
+            size = int(min(last - epoch, max(epoch, 32), max(ROWS_PER_CALL // len(lesson.drawn), 1)))
             orders = draw_epochs(lesson.drawn, data.weights, size, self.rng, recipe.shuffle)
             history = np.empty((size, 6))
             done = kernels.train_epochs(
                 *(data.cells, data.labels, orders, self._schedule(epoch, size), margins),
-                *(judged, counts, len(trained), rule, halt, self.state, self.record, hidden, signal, history),
+                *(tiles, rule, masks, halt, self.state, self.record, hidden, signal, scratch, history),
             )
             check_finite(self.state[kernels.WEIGHTS])
             chunks.append(history[:done])
@@ -135,6 +161,24 @@ class Net:
             | ({} if np.isnan(row[kernels.HELD_ACCURACY]) else {"held_out_accuracy": row[kernels.HELD_ACCURACY]})
             for epoch, row in enumerate(self.history[first:].tolist(), first)
         ]
+
+
+def _tiles(data: Rows, lesson: Lesson) -> np.ndarray:
+    """The rows to judge, each once, as `lazybag.kernels.online` describes."""
+    counts = np.zeros((len(data.labels), 2), dtype=np.float32)
+    counts[:, 0] = np.bincount(lesson.drawn, minlength=len(counts))
+    if lesson.held is not None:
+        counts[lesson.held, 1] = 1
+    rows = np.flatnonzero(counts[:, 0] + counts[:, 1])
+    tiles = aligned_zeros(padded(len(rows), STRIP) // STRIP, data.cells.shape[1] + 3, STRIP)
+    for first in range(0, len(tiles), 256):
+        own, part = rows[first * STRIP : (first + 256) * STRIP], tiles[first : first + 256]
+        flat = np.zeros((len(part) * STRIP, part.shape[1]), dtype=np.float32)
+        flat[: len(own)] = np.column_stack(
+            [data.cells[own], data.labels[own], counts[own] * data.weights_of(own)[:, None]]
+        )
+        part[...] = flat.reshape(len(part), STRIP, -1).transpose(0, 2, 1)
+    return tiles
 
 
 def warn_if_collapsed(recipe: NetRecipe, outputs: np.ndarray) -> None:

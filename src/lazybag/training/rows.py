@@ -1,4 +1,4 @@
-"""The rows that members train on, and the order in which they see them."""
+"""The rows that members train on."""
 
 from typing import NamedTuple
 
@@ -23,26 +23,6 @@ class Rows(NamedTuple):
 
 def check_finite(weights: np.ndarray) -> None:
     if not np.isfinite(weights).all():
-        raise ValueError("Training diverged: the weights are no longer finite. Lower the learning rate or the momentum.")
-
-
-def draw_epochs(rows: np.ndarray, weights: np.ndarray | None, n_epochs: int, rng: np.random.Generator, shuffle: bool = True) -> np.ndarray:
-    """(epochs, rows): a fresh order of `rows` for each epoch.
-
-    A row appears in proportion to its weight. Scaling its error instead would let one heavy row
-    throw the weights far off.
-    """
-    if weights is None:
-        epochs = np.tile(rows, (n_epochs, 1))
-    else:
-        edges = np.cumsum(weights[rows])
-        points = (np.arange(len(rows)) + rng.random((n_epochs, 1))) * (edges[-1] / len(rows))
-        epochs = rows[np.minimum(edges.searchsorted(points), len(rows) - 1)]
-    return rng.permuted(epochs, axis=1, out=epochs) if shuffle else epochs
-
-
-def draw_rows(rows: np.ndarray, weights: np.ndarray | None, size: int, rng: np.random.Generator) -> np.ndarray:
-    """`size` of `rows` in random order, each once before any comes twice."""
-    if size < len(rows) and weights is None:
-        return rng.choice(rows, size, replace=False)
-    return draw_epochs(rows, weights, -(-size // len(rows)), rng).ravel()[:size]
+        raise ValueError(
+            "Training diverged: the weights are no longer finite. Lower the learning rate or the momentum."
+        )

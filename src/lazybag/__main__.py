@@ -1,0 +1,3 @@
+from lazybag.cli.app import main
+
+main()

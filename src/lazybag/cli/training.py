@@ -1,0 +1,179 @@
+"""`fit` and `select`."""
+
+import json
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lazybag.cli.outputs import check_outputs
+from lazybag.cli.text import describe_model, grid, model_facts, note, say, say_json
+from lazybag.encoding.infer import Inspector, find_column
+from lazybag.encoding.table import Table, as_text, from_polars, spell
+from lazybag.evaluation import evaluate
+from lazybag.fitting import fit_model
+from lazybag.io.model_file import save_model
+from lazybag.io.tables import File, read_file
+from lazybag.io.targets import find_target
+from lazybag.limits import MAX_WIDTH
+from lazybag.progress import progress_bar
+from lazybag.recipe import Settings
+
+
+class Job(NamedTuple):
+    file: File
+    X: Table
+    y: np.ndarray
+    target: dict[str, Any]
+    n_unlabelled: int
+    per_row: dict[str, Any]  # sample_weight and groups
+    settings: dict[str, Any]
+
+
+def fit(
+    output: Path | None,
+    report: Path | None,
+    width: str,
+    scheduler: str | None,
+    as_json: bool,
+    verbose: bool,
+    **flags: Any,
+) -> None:
+    started = perf_counter()
+    check_outputs([flags["table"]], output, report)
+    job = _read(width=int(width) if width.isdecimal() else width, **flags)
+    with _cluster(scheduler), progress_bar(verbose or sys.stderr.isatty()) as progress:
+        fitted = fit_model(job.X, job.y, Settings(**job.settings), progress=progress, **job.per_row)
+    model, seconds = fitted.model, perf_counter() - started
+    model.summary["target"] = job.target
+    if output is not None:
+        save_model(model, output)
+    if as_json:
+        say_json(model_facts(model) | {"seconds": seconds, "unlabelled_rows": job.n_unlabelled})
+    else:
+        say(describe_model(model))
+    note(f"Done in {seconds:.1f} s. " + (f"Saved {output}." if output else "Add -o MODEL to keep the model."))
+    if report is not None:
+        from lazybag.report.page import make_report
+
+        rows = evaluate(fitted, job.X, job.y, job.settings["n_jobs"])
+        if fitted.oob is not None:  # even where rows of weight zero make these other than the training rows
+            rows = rows._replace(proba=fitted.oob, seen=True)
+        make_report(model, report, rows, job.file.lines, job.file.source.unit)
+        note(f"Wrote {report}.")
+
+
+def select(
+    widths: str,
+    criterion: str,
+    output: Path | None,
+    plot: Path | None,
+    scheduler: str | None,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    from lazybag.estimators.selection import select_width
+
+    check_outputs([flags["table"]], output, plot)
+    tried, job = _widths(widths), _read(**flags)
+    with _cluster(scheduler):
+        settings: dict[str, Any] = job.settings | {"verbose": flags["verbose"] or sys.stderr.isatty()}
+        found = select_width(job.X, job.y, tried, criterion, **job.per_row, **settings)
+    if as_json:
+        table = {
+            name: [None if value != value else value for value in values.tolist()]
+            for name, values in found.table.items()
+        }
+        say_json({"width": found.width, "criterion": criterion, "picks": found.picks, "table": table})
+    else:
+        digits = {"width": 0, "aic": 1, "mdl": 1}
+        columns = [
+            [name, *(f"{value:.{digits.get(name, 4)}f}" for value in values)] for name, values in found.table.items()
+        ]
+        say(grid(list(zip(*columns, strict=True))))
+        say("\nPicks: " + ", ".join(f"{name} {width}" for name, width in found.picks.items()))
+        say(f"Chosen by {criterion}: width {found.width}")
+    if output is not None:
+        found.estimator.summary_["target"] = job.target
+        found.estimator.save(output)
+    if plot is not None:
+        found.plot(plot)
+
+
+def _widths(text: str) -> list[int]:
+    spans = [re.fullmatch(r"(\d{1,6})(?:-(\d{1,6}))?", part.strip()) for part in text.split(",")]
+    widths = [width for span in spans if span for width in range(int(span[1]), int(span[2] or span[1]) + 1)]
+    if not all(spans) or not widths or max(widths) > MAX_WIDTH:
+        raise ValueError(f"--widths takes numbers up to {MAX_WIDTH}, as in 2-20 or 4,8,16, got {text!r}.")
+    return widths
+
+
+def _read(
+    table: str,
+    target: str | None,
+    ignore: list[str] | None,
+    categorical: list[str] | None,
+    types: list[str] | None,
+    groups: str | None,
+    weights: str | None,
+    class_weight: str | None,
+    **settings: Any,
+) -> Job:
+    Settings(**settings)  # a bad flag should not wait for a large file
+    whole = read_file(table)
+    names = whole.frame.columns
+    at = find_target(names, target)
+    if target is None:
+        note(f"The target is {names[at]!r}. Choose another with --target.")
+    file, y = whole.labelled(at)
+    if n_unlabelled := whole.frame.height - len(y):
+        note(f"Left out {n_unlabelled:,} rows without a label.")
+    pairs = [(column, kind) for column, _, kind in (pair.rpartition("=") for pair in types or [])]
+    pairs += [(column, "category") for column in categorical or []]
+    pairs += [(column, "ignored") for column in [*(ignore or []), groups, weights] if column is not None]
+    column_types = {names[find_column(column or kind, names)]: kind for column, kind in pairs}
+    if names[at] in column_types:
+        raise ValueError(
+            f"{names[at]!r} is the target, so it cannot be ignored or given a type. Choose another with --target."
+        )
+    per_row: dict[str, Any] = {}
+    if groups is not None:
+        text = as_text(from_polars(file.frame.to_series(find_column(groups, names))))
+        if text.counts()[""]:
+            raise ValueError(f"Column {groups!r} has gaps. Give every row a group.")
+        per_row["groups"] = text.codes
+    if weights is not None:
+        per_row["sample_weight"] = Inspector(file.table(), 0).read(find_column(weights, names), "number")[1]
+    settings |= {"column_types": column_types or None, "class_weight": _class_weight(class_weight, y)}
+    return Job(file, file.table(names[at]), y, {"name": names[at], "position": at}, n_unlabelled, per_row, settings)
+
+
+def _class_weight(text: str | None, y: np.ndarray) -> Any:
+    if text is None or text == "balanced":
+        return text
+    labels = {spell(label): label for label in set(y.tolist())}
+    try:
+        pairs = json.loads(text).items() if text.startswith("{") else (pair.rsplit("=", 1) for pair in text.split(","))
+        return {labels[label.strip()]: float(weight) for label, weight in pairs}
+    except (KeyError, ValueError, TypeError):
+        raise ValueError(f"--class-weight takes 'balanced' or pairs such as {min(labels)}=2, got {text!r}.") from None
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[None]:
+    if address is None:
+        yield
+        return
+    from joblib import parallel_config
+
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ImportError("--scheduler needs Dask. Install it with: pip install 'dask[distributed]'") from None
+    with Client(address, timeout=10), parallel_config(backend="dask"):
+        yield

@@ -1,0 +1,98 @@
+"""The commands that take a saved model: `predict`, `evaluate`, `info` and `export`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from lazybag import evaluation
+from lazybag.cli.outputs import check_outputs
+from lazybag.cli.text import describe_measures, describe_model, model_facts, note, say, say_json
+from lazybag.encoding.infer import find_column
+from lazybag.io.model_file import load_model
+from lazybag.io.tables import known_target, read_file, read_parts
+from lazybag.io.writers import write_table
+from lazybag.model import Fit
+from lazybag.prediction import Predictor, is_small_job
+from lazybag.recipe import check_number
+
+
+def predict(
+    path: Path,
+    table: str,
+    output: Path | None,
+    proba: bool,
+    keep: list[str],
+    threshold: float | None,
+    n_jobs: int | None,
+) -> None:
+    check_outputs([path, table], output)
+    model = load_model(path)
+    classes = pl.Series("prediction", model.classes.tolist())
+    if threshold is not None:
+        check_number("--threshold", threshold, 0, 1)
+        if len(classes) != 2:
+            raise ValueError(f"--threshold is for two classes, but this model has {len(classes)}.")
+        note(f"Answering {classes[1]!r} where its probability is at least {threshold:g}.")
+
+    def answers() -> Iterator[pl.DataFrame]:
+        predictor = None
+        for part in read_parts(table, model):
+            predictor = predictor or Predictor(model, compiled=not is_small_job(model, part.frame.height))
+            shares = predictor.predict_proba(part.table(), n_jobs)
+            best = shares.argmax(axis=1) if threshold is None else (shares[:, 1] >= threshold).astype(int)
+            columns = [classes.gather(best)]
+            if proba:
+                columns += [pl.Series(f"probability_{label}", shares[:, at]) for at, label in enumerate(classes)]
+            kept = [
+                part.frame.to_series(at) for at in dict.fromkeys(find_column(name, part.frame.columns) for name in keep)
+            ]
+            if clash := {series.name for series in kept} & {series.name for series in columns}:
+                raise ValueError(f"Cannot keep {clash.pop()!r}: the output has a column of that name. Rename it first.")
+            yield pl.DataFrame(kept + columns)
+
+    write_table(answers(), output)
+
+
+def evaluate(
+    path: Path, table: str, target: str | None, report: Path | None, n_jobs: int | None, as_json: bool
+) -> None:
+    check_outputs([path, table], report)
+    model = load_model(path)
+    whole = read_file(table, model)
+    at = known_target(whole, model, target)
+    file, y = whole.labelled(at, model.classes)
+    if n_unlabelled := whole.frame.height - len(y):
+        note(f"Left out {n_unlabelled:,} rows without a label.")
+    rows = evaluation.evaluate(Fit(model), file.table(file.frame.columns[at]), y, n_jobs)
+    if rows.seen:
+        honest = model.summary["oob"]["accuracy"]
+        note(f"These are the training rows, which flatter the model. Out of bag it had {honest:.2%}.")
+    if as_json:
+        say_json(
+            {name: value for name, value in rows.measures.items() if np.isscalar(value) and name != "effective_rows"}
+        )
+    else:
+        say(describe_measures(f"On {len(y):,} rows", rows.measures, model))
+    if report is not None:
+        from lazybag.report.page import make_report
+
+        make_report(model, report, rows, file.lines, file.source.unit)
+        note(f"Wrote {report}.")
+
+
+def info(path: Path, as_json: bool) -> None:
+    model = load_model(path)
+    if as_json:
+        say_json(model_facts(model))
+    else:
+        say(describe_model(model))
+
+
+def export(path: Path, output: Path) -> None:
+    from lazybag.io.onnx import save_onnx
+
+    check_outputs([path], output)
+    save_onnx(load_model(path), output)
+    note(f"Wrote {output}.")

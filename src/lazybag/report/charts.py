@@ -1,0 +1,78 @@
+"""The charts. None holds text from the user's data, so none has to escape any."""
+
+from base64 import b64encode
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
+
+from lazybag.io.atomic import replacing
+
+BLUE, ORANGE, GREY = "#1f5fa8", "#c9640f", "#8a9099"
+
+
+def _axes(x_label: str, y_label: str) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(5.2, 3.5))
+    axes = figure.add_axes((0.14, 0.15, 0.73, 0.81), xlabel=x_label, ylabel=y_label)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#e8eaed")
+    axes.set_axisbelow(True)
+    return figure, axes
+
+
+def calibration_chart(points: list[dict[str, float]]) -> Figure:
+    figure, axes = _axes("Stated probability", "How often it came true")
+    stated, observed, sizes = (np.array([point[name] for point in points]) for name in ("stated", "observed", "rows"))
+    axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1)
+    axes.plot(stated, observed, color=BLUE, linewidth=1)
+    axes.scatter(stated, observed, s=12 + 160 * sizes / sizes.max(), color=BLUE)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    return figure
+
+
+def learning_chart(curve: dict[str, Any]) -> Figure:
+    figure, axes = _axes(f"Training {curve['unit']}", curve["measure"].capitalize())
+    steps, losses, shares = np.array(curve["points"]).T
+    axes.semilogx(steps, losses, ".-", color=BLUE)
+    axes.yaxis.label.set_color(BLUE)
+    whole = FuncFormatter(lambda value, _: f"{value:,.0f}" if f"{value:e}"[0] in "125" and value >= 1 else "")
+    axes.xaxis.set_major_formatter(whole)
+    axes.xaxis.set_minor_formatter(whole if steps[-1] < 300 * steps[0] else NullFormatter())
+    right = axes.twinx()
+    right.plot(steps, shares, ".-", color=ORANGE)
+    right.set_ylim(0, 1.02)
+    right.set_ylabel("Rows backpropagated", color=ORANGE)
+    right.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    right.spines["top"].set_visible(False)
+    return figure
+
+
+def width_chart(table: dict[str, np.ndarray], picks: dict[str, int]) -> Figure:
+    figure, axes = _axes("Width", "Out-of-bag accuracy")
+    axes.set_position((0.16, 0.15, 0.8, 0.72))
+    axes.plot(table["width"], table["bag_accuracy"], "o-", color=BLUE, label="bag")
+    axes.plot(table["width"], table["member_accuracy"], "s-", color=ORANGE, label="single net")
+    for width in set(picks.values()):
+        axes.axvline(width, color=GREY, linestyle=":")
+        names = "\n".join(name for name, pick in picks.items() if pick == width)
+        axes.annotate(names, (width, 1), xycoords=("data", "axes fraction"), ha="center", va="bottom", fontsize=7)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend(frameon=False)
+    return figure
+
+
+def save_figure(figure: Figure, path: str | Path) -> None:
+    with replacing(path) as file:
+        figure.savefig(file, format=Path(path).suffix[1:] or "png", dpi=150, bbox_inches="tight")
+
+
+def as_image(figure: Figure) -> str:
+    """A data address, for a page that needs no other file."""
+    drawn = BytesIO()
+    figure.savefig(drawn, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + b64encode(drawn.getvalue()).decode()

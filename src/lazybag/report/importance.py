@@ -1,0 +1,44 @@
+"""Permutation importance: how much worse the bag does when one column is shuffled."""
+
+import numpy as np
+
+from lazybag.encoding.encoder import sample_rows
+from lazybag.measures import log_loss
+from lazybag.model import Model, probabilities
+from lazybag.prediction import apply, as_float32, later_layers
+
+WORK = 3e10  # multiplications, about a second's worth
+MOST_ROWS, LEAST_ROWS = 3_000, 50
+
+
+def importance(model: Model, cells: np.ndarray, labels: np.ndarray) -> tuple[dict[str, float], int]:
+    """Each used column's rise in log loss, and the number of rows that this was measured on.
+
+    Shuffling a column changes only its own part of the first layer's sums, so only that part is
+    computed again. With 500 columns that is some fifty times less work.
+    """
+    encoder, bag = model.encoder, model.bag
+    smooth = bag.recipe == "paper"
+    per_row = sum(
+        sum(layer.coefs.size for layer in team.layers[1:]) + 60 * team.n_members * team.width for team in bag.teams
+    )
+    per_row += 500 * bag.n_members * len(model.classes) * smooth
+    n_rows = int(np.clip(WORK / (per_row * max(len(encoder.used), 1)), LEAST_ROWS, MOST_ROWS))
+    rows = np.arange(len(labels))[sample_rows(len(labels), n_rows)]
+    rows = np.tile(rows, min(max(n_rows // len(rows), 1), 5))  # a small table is shuffled several times
+    cells, labels = cells[rows], labels[rows]
+    shuffled = cells[np.random.default_rng(0).permutation(len(rows))]
+    layers = [as_float32(team.layers) for team in bag.teams]
+    sums = [apply(own[0], team.basis.features(cells)) for team, own in zip(bag.teams, layers, strict=True)]
+    column_of_cell = np.array([cell.column for cell in encoder.cells], dtype=int)
+
+    def loss_without(column: int) -> float:
+        scores = []
+        for team, own, first in zip(bag.teams, layers, sums, strict=True):
+            which = np.flatnonzero(column_of_cell[team.basis.tents.cell] == column)
+            change = team.basis.features(shuffled, which) - team.basis.features(cells, which)
+            scores.append(later_layers(own, smooth, first + change @ own[0].coefs[:, which]))
+        return log_loss(probabilities(bag, scores), labels)
+
+    whole = loss_without(-1)
+    return {encoder.columns[at].name: loss_without(at) - whole for at in encoder.used}, len(np.unique(rows))

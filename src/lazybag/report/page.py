@@ -1,0 +1,63 @@
+"""The facts as one self-contained page."""
+
+from dataclasses import dataclass, field
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from lazybag.evaluation import Evaluation
+from lazybag.io.atomic import replacing
+from lazybag.model import Model
+from lazybag.report.charts import as_image, calibration_chart, learning_chart
+from lazybag.report.facts import gather_facts
+
+MISTAKES = 8
+
+
+@dataclass(frozen=True)
+class Report:
+    """A model's report: `facts` as data, and `html` as a page. It shows inline in a notebook."""
+
+    facts: dict[str, Any] = field(repr=False)
+    html: str = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        return f'<iframe sandbox srcdoc="{escape(self.html)}" style="width:100%;height:40rem;border:0"></iframe>'
+
+
+def make_report(
+    model: Model,
+    path: str | Path | None,
+    rows: Evaluation | None = None,
+    lines: np.ndarray | None = None,
+    unit: str = "row index",
+) -> Report:
+    facts = gather_facts(model, rows, lines, unit)
+    pages = Environment(
+        loader=PackageLoader("lazybag.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
+    pages.filters["count"] = lambda number: f"{number:,.0f}"
+    html = pages.get_template("page.html").render(
+        facts,
+        calibration_chart=as_image(calibration_chart(facts["calibration"])),
+        learning_chart=as_image(learning_chart(facts["curve"])),
+        mistakes=_commonest_mistakes(np.array(facts["confusion"])),
+    )
+    if path is not None:
+        with replacing(path) as file:
+            file.write(html.encode(errors="replace"))
+    return Report(facts, html)
+
+
+def _commonest_mistakes(confusion: np.ndarray) -> list[tuple[int, int]]:
+    np.fill_diagonal(confusion, 0)
+    largest = np.argsort(-confusion, axis=None, kind="stable")[:MISTAKES]
+    return [divmod(at, len(confusion)) for at in largest.tolist() if confusion.flat[at]]

@@ -1,0 +1,1 @@
+"""Both papers' tables and figures, run again. ``python -m studies`` writes docs/papers.md."""
