@@ -24,6 +24,10 @@ class Records:
     def find(self, **key: Any) -> list[dict[str, Any]]:
         return [row for row in self.rows if all(row.get(name) == value for name, value in key.items())]
 
+    def forget(self, unwanted: Callable[[dict[str, Any]], bool]) -> None:
+        self.rows = [row for row in self.rows if not unwanted(row)]
+        self.path.write_text("".join(json.dumps(row, separators=(",", ":")) + "\n" for row in self.rows))
+
     def get(self, measure: Callable[..., dict[str, Any]], **key: Any) -> dict[str, Any]:
         """The stored result of ``measure(**key)``, measured now if there is none."""
         if not self.find(**key):
@@ -44,22 +48,18 @@ def _rounded(value: Any) -> Any:
     return float(f"{value:.6g}") if isinstance(value, float) else value
 
 
-def in_own_process(measure: Callable[..., dict[str, Any]]) -> Callable[..., dict[str, Any]]:
-    """Run a measurement in a forked child, and add that child's peak memory."""
+def in_own_process(measure: Callable[..., dict[str, Any]], start: str = "fork") -> Callable[..., dict[str, Any]]:
+    """Run a measurement in a child, and add that child's peak memory."""
 
     def run(**key: Any) -> dict[str, Any]:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        with ProcessPoolExecutor(1, multiprocessing.get_context(start)) as pool:
             return pool.submit(_with_peak, measure, key).result()
 
     return run
 
 
 def _with_peak(measure: Callable[..., dict[str, Any]], key: dict[str, Any]) -> dict[str, Any]:
-    return measure(**key) | {"peak_mb": peak_mb()}
-
-
-def peak_mb() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return measure(**key) | {"peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
 
 
 def markdown(header: list[str], rows: list[list[Any]], text_columns: int = 1) -> str:

@@ -7,7 +7,8 @@ import numpy as np
 from joblib import Parallel, delayed
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
-from sklearn.naive_bayes import GaussianNB
+from sklearn.naive_bayes import CategoricalNB
+from sklearn.preprocessing import KBinsDiscretizer
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.data import table_names
@@ -40,7 +41,10 @@ def on_folds(name: str, repeat: int, n_folds: int, run: Any) -> list[Any]:
 def ten_folds(name: str, method: str, margin: float, width: int, variant: str, repeat: int) -> dict[str, Any]:
     def run(X: np.ndarray, y: np.ndarray, test_X: np.ndarray, test_y: np.ndarray, seed: int) -> float:
         if method == "bayes":
-            return 100 * make_pipeline(SimpleImputer(strategy="median"), GaussianNB()).fit(X, y).score(test_X, test_y)
+            bins = KBinsDiscretizer(10, encode="ordinal", strategy="kmeans")
+            return 100 * make_pipeline(SimpleImputer(strategy="median"), bins, CategoricalNB()).fit(X, y).score(
+                test_X, test_y
+            )
         net = NetClassifier(method, margin=margin, width=width, random_state=seed).set_params(
             **VARIANTS.get(variant, {})
         )

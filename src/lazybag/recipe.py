@@ -61,6 +61,11 @@ class Kind:
     lasso: float = 0.03  # on each feature's first-layer weights, as a group
     rate: float = 0.008
 
+    @property
+    def tolerance(self) -> float:
+        """An error that the objectives without a margin skip. Larger ones cost log loss."""
+        return 0.005 if self.objective == Objective.SOFTMAX else 0.02
+
 
 KINDS = (
     Kind("fine", bins=100, lasso=0.3),

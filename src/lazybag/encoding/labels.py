@@ -41,6 +41,8 @@ def distinct(values: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
 
 def encode_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The classes, and each row's class index as int32."""
+    if y.dtype.kind == "c":
+        raise ValueError("Complex data not supported. Labels must be text, real numbers or booleans.")
     if y.dtype.kind not in "biufUO" or (y.dtype.kind == "f" and np.isinf(y).any()):
         raise ValueError("Unknown label type: labels must be text, finite numbers or booleans, without infinity.")
     classes, labels = distinct(y, "y")

@@ -77,8 +77,6 @@ class NetClassifier(TableClassifier):
     1.0
     """
 
-    history_: list[dict[str, float]]
-
     def __init__(
         self,
         objective: str = "cb-ce",
@@ -129,7 +127,7 @@ class NetClassifier(TableClassifier):
         lesson = Lesson(where(~held), where(held), margins)
         with Threads(data, 1) as threads:
             list(threads.map(net.fit, [lesson]))
-        self._encoder, self.history_ = prepared.encoder, []
+        self._encoder = prepared.encoder
         self._describe_input(prepared.encoder, prepared.classes)
         self._adopt(net)
         warn_if_collapsed(recipe, sigmoid(self._scores(prepared.rows.cells[sample_rows(len(held), 1000)])))
@@ -157,7 +155,6 @@ class NetClassifier(TableClassifier):
             prepared = prepare(table, y, "range", sample_weight, column_types=self.column_types, classes=classes)
             data = with_features(prepared.rows)
             net = Net(recipe, data.cells.shape[1], data.n_classes, np.random.default_rng(seed_from(self.random_state)))
-            self.history_ = []
         margins = _row_margins(row_margin, table.n_rows, prepared.counted)
         lesson = Lesson(np.arange(len(data.labels), dtype=np.int32), None, margins)
         with Threads(data, 1) as threads:
@@ -165,6 +162,11 @@ class NetClassifier(TableClassifier):
         self._encoder = prepared.encoder
         self._describe_input(prepared.encoder, prepared.classes)
         return self._adopt(net)
+
+    @property
+    def history_(self) -> list[dict[str, float]]:
+        self._check_fitted()
+        return self._net.records()
 
     def outputs(self, X: Any) -> np.ndarray:
         """Each class's sigmoid output, of shape (n_rows, n_classes)."""
@@ -205,7 +207,6 @@ class NetClassifier(TableClassifier):
         self._net, self.n_iter_ = net, len(net.history)
         self.coefs_: list[np.ndarray] = [layer.coefs[0] for layer in layers]
         self.intercepts_: list[np.ndarray] = [layer.intercepts[0] for layer in layers]
-        self.history_ += net.records(len(self.history_))
         return self
 
 

@@ -47,7 +47,7 @@ def _separator(head: str) -> str:
             shapes[separator] = count / len(rows), length
     spaces = shapes.pop(SPACES, (0, 0))
     if not shapes:
-        return SPACES if spaces[0] > 0.7 else ","
+        return SPACES if spaces[0] > 0.6 else ","
     best = max(shapes, key=lambda separator: shapes[separator][0])
     share, length = shapes[best]
     return SPACES if spaces[0] > share and (share < 0.3 or (best == "\t" and spaces[1] == length)) else best

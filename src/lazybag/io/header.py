@@ -67,16 +67,17 @@ def _is_header(row: Row, below: Sequence[Row], expected: Sequence[str]) -> bool:
     known = {name.casefold() for name in expected}
     if expected and 2 * len(known & {cell.casefold() for cell in cells}) >= min(len(known), len(cells)):
         return True
+    others = [other for other in below if other != row]  # files that were joined repeat their header
     names, numbers, repeats = 0, [], 0
     for column, cell in list(enumerate(cells))[-200:]:
         if is_number_gap(cell):
             continue
-        sample = [other[column] for other in below[:LOOK_AHEAD] if not is_number_gap(other[column])]
+        sample = [other[column] for other in others[:LOOK_AHEAD] if not is_number_gap(other[column])]
         if _is_value(cell):
             numbers.append(_number(cell) or 0.0)
         elif sample and 2 * sum(map(_is_value, sample[:8])) > len(sample[:8]):
             names += 1
-        elif any(other[column].strip() == cell for other in below):
+        elif any(other[column].strip() == cell for other in others):
             repeats += 1
     if len(numbers) > names:  # names such as 0, 1, 2 or 2019, 2020, 2021 run in even steps
         steps = {round(after - before, 6) for before, after in zip(numbers, numbers[1:], strict=False)}
@@ -90,7 +91,7 @@ def _is_header(row: Row, below: Sequence[Row], expected: Sequence[str]) -> bool:
         )
     if expected and list(expected) == position_names(len(expected)) and not names:
         return False
-    return names > repeats if names else 4 * repeats < len(cells)
+    return names > repeats if names else 4 * repeats < len(cells) and len(others) == len(below)
 
 
 def _names(row: Row) -> list[str]:

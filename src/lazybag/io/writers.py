@@ -3,6 +3,7 @@
 import gzip
 import sys
 from collections.abc import Iterator
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
@@ -66,20 +67,32 @@ def _write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
 
 def _write_excel(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
     from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
 
     options = {"constant_memory": True, "nan_inf_to_errors": True, "remove_timezone": True}
-    with Workbook(file, options | {"default_date_format": "yyyy-mm-dd hh:mm:ss"}) as book:
-        sheet, row = book.add_worksheet("predictions"), 0
-        for frame in frames:
-            if row + frame.height >= EXCEL_ROWS:
-                raise ValueError(f"An Excel sheet holds only {EXCEL_ROWS:,} rows. Write .csv or .parquet instead.")
-            for cells in [*([] if row else [frame.columns]), *frame.iter_rows()]:
-                for column, cell in enumerate(cells):
-                    if isinstance(cell, str) and len(cell) > EXCEL_CHARACTERS:
-                        raise ValueError(f"Row {row:,} has more text than an Excel cell holds. Write .csv instead.")
-                    exact = isinstance(cell, int) and abs(cell) >= 10**15  # Excel keeps 15 digits of a number
-                    if exact or isinstance(cell, str):
-                        sheet.write_string(row, column, str(cell))
-                    else:
-                        sheet.write(row, column, cell)
-                row += 1
+    with TemporaryDirectory() as folder:
+        packed = BytesIO()
+        book = Workbook(packed, options | {"default_date_format": "yyyy-mm-dd hh:mm:ss", "tmpdir": folder})
+        _fill_sheet(frames, book.add_worksheet("predictions"))
+        try:
+            book.close()
+        except FileCreateError as error:
+            raise error.args[0] from None
+    file.write(packed.getbuffer())
+
+
+def _fill_sheet(frames: Iterator[pl.DataFrame], sheet: Any) -> None:
+    row = 0
+    for frame in frames:
+        if row + frame.height >= EXCEL_ROWS:
+            raise ValueError(f"An Excel sheet holds only {EXCEL_ROWS:,} rows. Write .csv or .parquet instead.")
+        for cells in [*([] if row else [frame.columns]), *frame.iter_rows()]:
+            for column, cell in enumerate(cells):
+                if isinstance(cell, str) and len(cell) > EXCEL_CHARACTERS:
+                    raise ValueError(f"Row {row:,} has more text than an Excel cell holds. Write .csv instead.")
+                exact = isinstance(cell, int) and abs(cell) >= 10**15  # Excel keeps 15 digits of a number
+                if exact or isinstance(cell, str | bytes | list | dict):
+                    sheet.write_string(row, column, str(cell))
+                else:
+                    sheet.write(row, column, cell)
+            row += 1

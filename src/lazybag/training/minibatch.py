@@ -11,7 +11,7 @@ from lazybag.kernels.forward import new_work
 from lazybag.model import Layer
 from lazybag.packing import LANES, STRIP, aligned_zeros, layer_views, n_packed_rows, padded
 from lazybag.prediction import packed_scores
-from lazybag.recipe import Kind, Objective
+from lazybag.recipe import Kind
 from lazybag.training.order import draw_rows
 from lazybag.training.rows import Rows
 
@@ -101,7 +101,6 @@ class Trainee:
         blueprint, last = self.blueprint, self.n_steps + n_steps
         self.n_updates = 0
         kind, basis, room = blueprint.kind, blueprint.basis, blueprint.shape[1]
-        tolerance = 0.005 if kind.objective == Objective.SOFTMAX else 0.0 if kind.objective.has_margin else 0.02
         signal, deltas = aligned_zeros(3, padded(data.n_classes, LANES)), aligned_zeros(kind.depth, room)
         work = new_work(len(data.levels), room, kind.depth)
         while self.n_steps < last and not halt[0]:
@@ -111,7 +110,7 @@ class Trainee:
             self.n_updates += kernels.train_steps(
                 *(data.cells, data.labels, batches, shifts, blueprint.plan(self.n_steps, size)),
                 *(basis.layout, basis.knots, blueprint.chain, basis.n_features, data.n_classes),
-                *(int(kind.objective), float(kind.margin), tolerance, self.keep, 1 / (1 - kind.dropout)),
+                *(int(kind.objective), float(kind.margin), kind.tolerance, self.keep, 1 / (1 - kind.dropout)),
                 *(halt, self.state, signal, deltas, work),
             )
             self.n_steps += size

@@ -146,8 +146,8 @@ class Net:
             return np.full((size, 2), (self.recipe.margin, self.recipe.blend), dtype=np.float32)
         return np.array([self.recipe.at_epoch(epoch) for epoch in range(first, first + size)], dtype=np.float32)
 
-    def records(self, first: int) -> list[dict[str, float]]:
-        """The history, with a record for each epoch from `first`."""
+    def records(self) -> list[dict[str, float]]:
+        """The history, with a record for each epoch."""
         n_weights = self.n_nets * self.recipe.width * max(self.n_features, 1), self.recipe.width * self.n_outputs
         return [
             {
@@ -159,7 +159,7 @@ class Net:
                 "output_weight_size": row[kernels.OUTPUT_SIZE] / n_weights[1],
             }
             | ({} if np.isnan(row[kernels.HELD_ACCURACY]) else {"held_out_accuracy": row[kernels.HELD_ACCURACY]})
-            for epoch, row in enumerate(self.history[first:].tolist(), first)
+            for epoch, row in enumerate(self.history.tolist())
         ]
 
 

@@ -1,0 +1,178 @@
+"""Each feature through each interface, beside CatBoost and LightGBM where they do the same job.
+
+The tables are generated, and the recipe was not tuned on them. Everything in this process runs on one thread.
+"""
+
+import os
+import subprocess
+import sys
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import polars as pl
+from threadpoolctl import threadpool_limits
+
+from benchmarks.data import load_table
+from benchmarks.generated import generate
+from benchmarks.peers import PEERS, as_categories
+from benchmarks.records import ROOT, Records, fill_in, markdown
+from lazybag import LazyBagClassifier, load, select_width
+
+PAGE = ROOT / "docs/benchmarks.md"
+SHAPES = {  # rows, number columns, text columns, classes
+    "tiny": (200, 6, 0, 2),
+    "large": (30_000, 20, 0, 2),
+    "wide": (1_000, 300, 0, 2),
+    "30 classes": (3_000, 12, 0, 30),
+    "text": (5_000, 3, 20, 2),
+}
+MANY = 100_000
+CATBOOST_SCRIPT = """import catboost, pandas
+X = pandas.read_csv("iris.csv")
+y = X.pop("class")
+catboost.CatBoostClassifier(verbose=0, allow_writing_files=False).fit(X, y)"""
+
+
+def timed(work: Callable[[], Any], for_about: float = 0.3) -> float:
+    """The median of as many runs as fit in the time."""
+    times: list[float] = []
+    while sum(times) < for_about:
+        started = perf_counter()
+        work()
+        times.append(perf_counter() - started)
+    return median(times)
+
+
+def command(folder: str, *words: str, **environment: str) -> None:
+    subprocess.run([sys.executable, *words], cwd=folder, env=os.environ | environment, check=True, capture_output=True)
+
+
+def forms(frame: pl.DataFrame) -> dict[str, Any]:
+    return {"NumPy": np.ascontiguousarray(frame.to_numpy()), "pandas": frame.to_pandas(), "polars": frame}
+
+
+def predictions(model: Any, name: str, many: dict[str, Any]) -> dict[str, float]:
+    found = {}
+    for form, X in many.items():
+        one = X[:1]
+        found[f"predict 1 row, {form}|{name}"] = timed(lambda one=one: model.predict_proba(one), 0.05)
+        found[f"predict 100,000, {form}|{name}"] = timed(lambda X=X: model.predict_proba(X))
+    return found
+
+
+def peer_times(shape: str, name: str) -> dict[str, float]:
+    (X, y), many = generate(*SHAPES[shape]), generate(MANY, *SHAPES[shape][1:], seed=1)[0]
+    X, many_pandas = as_categories(X.to_pandas()), as_categories(many.to_pandas())
+    model = PEERS[name](X, y, 0)
+    found = {f"fit, pandas|{name}": timed(lambda: model.fit(X, y))}
+    if name == "catboost":
+        plain = model.predict_proba
+        model.predict_proba = lambda X: plain(X, thread_count=1)
+    inputs = {"pandas": many_pandas} | ({} if SHAPES[shape][2] else {"NumPy": forms(many)["NumPy"]})
+    return found | predictions(model, name, inputs)
+
+
+def bag_times(shape: str, recipe: str, folder: str) -> dict[str, float]:
+    (X, y), many = generate(*SHAPES[shape]), generate(MANY, *SHAPES[shape][1:], seed=1)[0]
+    settings = {"width": 8, "max_epochs": 20} if recipe == "paper" else {}
+    bag, path = LazyBagClassifier(recipe, n_jobs=1, random_state=0, **settings), Path(folder, "model")
+    found = {f"fit, {form}|{recipe}": timed(lambda own=own: bag.fit(own, y)) for form, own in forms(X).items()}
+    found |= predictions(bag, recipe, forms(many))
+    X.with_columns(label=y).write_csv(Path(folder, "train.csv"))
+    many.write_csv(Path(folder, "many.csv"))
+    flags = [word for name, value in settings.items() for word in (f"--{name.replace('_', '-')}", str(value))]
+    jobs = {
+        "save": lambda: bag.save(path),
+        "load": lambda: load(path),
+        "report, with rows": lambda: bag.report(Path(folder, "page.html"), X, y),
+        "export": lambda: bag.to_onnx(Path(folder, "graph.onnx")),
+        "select_width, 2 widths of 6": lambda: select_width(X, y, [4, 8], "oob", 6, recipe, 1, 0, max_epochs=20),
+        "fit, command": lambda: command(
+            folder, "-m", "lazybag", "fit", "train.csv", "--n-jobs", "1", "--recipe", recipe, *flags
+        ),
+        "predict 100,000, command": lambda: command(
+            folder, "-m", "lazybag", "predict", "model", "many.csv", "--n-jobs", "1"
+        ),
+    }
+    found |= {f"{job}|{recipe}": timed(work) for job, work in jobs.items()}
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(Path(folder, "graph.onnx"), options)
+    for label, rows in (("1 row", 1), ("1,000", 1_000)):
+        feed = {wanted.name: many[wanted.name][:rows].to_numpy()[:, None] for wanted in session.get_inputs()}
+        found[f"predict {label}, ONNX|{recipe}"] = timed(lambda feed=feed: session.run(None, feed), 0.1)
+    if recipe == "default":
+        found["matrix rate"] = (
+            2
+            * MANY
+            * sum(team.n_weights for team in bag._fit.model.bag.teams)
+            / found["predict 100,000, polars|default"]
+        )
+    return found
+
+
+def shape_times(shape: str) -> dict[str, float]:
+    with threadpool_limits(1), TemporaryDirectory() as folder:
+        matrix = np.ones((1024, 1024), dtype=np.float32)
+        found = peer_times(shape, "catboost") | peer_times(shape, "lightgbm")
+        found |= bag_times(shape, "default", folder) | bag_times(shape, "paper", folder)
+        found["matrix rate"] /= 2 * 1024**3 / timed(lambda: matrix @ matrix)
+    return found
+
+
+def start_up() -> str:
+    X, y = load_table("sklearn-iris")
+    with TemporaryDirectory() as folder:
+        X.assign(**{"class": y}).to_csv(Path(folder, "iris.csv"), index=False)
+        jobs = {
+            "`lazybag --help`": ["-m", "lazybag", "--help"],
+            "`lazybag fit` on iris": ["-m", "lazybag", "fit", "iris.csv", "-o", "model"],
+            "A script that fits CatBoost on iris": ["-c", CATBOOST_SCRIPT],
+            "`lazybag predict` on iris": ["-m", "lazybag", "predict", "model", "iris.csv"],
+        }
+        rounds = [
+            [timed(lambda words=words: command(folder, *words), 1e-9) for words in jobs.values()] for _ in range(9)
+        ]
+        rows = [[name, f"{seconds:.2f}"] for name, seconds in zip(jobs, np.median(rounds, axis=0), strict=True)]
+        cold = timed(
+            lambda: command(folder, *jobs["`lazybag fit` on iris"], NUMBA_CACHE_DIR=str(Path(folder, "cache")))
+        )
+    return markdown(["Whole process", "Seconds"], [*rows, ["The first fit ever, which compiles", f"{cold:.1f}"]])
+
+
+def shown(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    return (
+        f"{seconds * 1e6:.0f} µs"
+        if seconds < 1e-3
+        else f"{seconds * 1e3:.0f} ms"
+        if seconds < 1
+        else f"{seconds:.1f} s"
+    )
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")
+    for recipe in ("default", "paper"):
+        LazyBagClassifier(recipe, width=4).fit(*load_table("sklearn-iris")).report()
+    records = Records(ROOT / "build/interfaces.jsonl")
+    results = [records.get(shape_times, shape=shape) for shape in SHAPES]
+    keys = sorted({key for found in results for key in found if "|" in key})
+    rows = [[*key.split("|"), *(shown(found.get(key)) for found in results)] for key in keys]
+    rows.append(
+        ["predict 100,000: share of the matrix rate", "default", *(f"{found['matrix rate']:.0%}" for found in results)]
+    )
+    fill_in(PAGE, "interfaces", markdown(["Job", "Model", *SHAPES], rows, 2))
+    fill_in(PAGE, "start", start_up())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+from conftest import blobs, customers, new_bag
+
+
+def served(bag, X, path):
+    bag.to_onnx(path)
+    onnx.checker.check_model(path, full_check=True)
+    session, feed = onnxruntime.InferenceSession(path), {}
+    for wanted in session.get_inputs():
+        column = X[wanted.name]
+        if wanted.type == "tensor(string)":
+            column = column.fillna("").astype(str)
+        elif column.dtype.kind == "M":
+            column = (column - pd.Timestamp(0)).dt.total_seconds()
+        feed[wanted.name] = column.to_numpy(object if wanted.type == "tensor(string)" else float)[:, None]
+    return session.run(None, feed)
+
+
+def test_raw_columns_give_the_same_answers(fitted, tmp_path):
+    X = customers(300, seed=3)[0].astype({"visits": float})
+    X.loc[:3, "plan"] = ["unseen", "PLUS", "?", "Café"]
+    X.loc[4:6, "joined"] = [pd.NaT, pd.Timestamp("1931-05-06 07:08"), pd.Timestamp("2090-01-01")]
+    X.loc[7:8, "visits"] = [np.nan, -40]
+    labels, proba = served(fitted, X, tmp_path / "model.onnx")
+    np.testing.assert_allclose(proba, fitted.predict_proba(X), atol=1e-5)
+    assert labels.tolist() == fitted.predict(X).tolist()
+
+
+@pytest.mark.parametrize("classes", [[-1, 0, 7], [False, True], [0.5, 1.5]])
+def test_labels_extreme_numbers_and_names_like_the_outputs(recipe, classes, tmp_path):
+    X, y = blobs(600, 4, len(classes))
+    X = pd.DataFrame(X * [1, 1e300, 30, 1e5] + [0, 0, 1.7e9, 0], columns=["label", "probabilities", "a b/é", "moment"])
+    X = X.assign(moment=pd.to_datetime(X.moment.round(), unit="s"), unused=1)
+    bag = new_bag(recipe).fit(X, np.array(classes)[y])
+    labels, proba = served(bag, X, tmp_path / "model.onnx")
+    np.testing.assert_allclose(proba, bag.predict_proba(X), atol=1e-5)
+    assert (labels.tolist(), labels.dtype) == (bag.predict(X).tolist(), bag.classes_.dtype)
