@@ -121,7 +121,8 @@ def main() -> None:
     name = "bcw" if "bcw" in table_names("paper") else "sklearn-cancer"
     started = perf_counter()
     select_width(*load_table(name), n_jobs=2, random_state=0)
-    whole = f"`select_width` on {name}, 19 widths of 30 members and every criterion, takes {perf_counter() - started:.0f} s on two cores."
+    taken = perf_counter() - started
+    whole = f"`select_width` on {name}, 19 widths of 30 members and every criterion, takes {taken:.0f} s on two cores."
     fill_in(ROOT / "docs/benchmarks.md", "online", f"{table}\n\n{whole}")
 
 

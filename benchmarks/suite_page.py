@@ -51,6 +51,19 @@ def write_page(results: pd.DataFrame, models: list[str], ablations: list[str]) -
         "lazybag's three ratios to it",
     ]
     fill_in(PAGE, "suite", markdown(header, rows))
+    named = {
+        "lazybag": "**lazybag**",
+        "catboost": "CatBoost",
+        "realmlp": "RealMLP",
+        "lightgbm": "LightGBM",
+        "mlp": "scikit-learn's MLP",
+    }
+    rows = [
+        [name, *(f"{figure:.2f}" for figure in overall(ratios(results, model)))]
+        for model, name in named.items()
+        if model in present
+    ]
+    fill_in(ROOT / "README.md", "headline", markdown(["", *header[1:4]], rows))
     _plot({model: overall(ratios(results, model)) for model in models})
     fill_in(PAGE, "tables", _by_table(results))
     rows = [

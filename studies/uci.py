@@ -8,8 +8,8 @@ from joblib import Parallel, delayed
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.naive_bayes import CategoricalNB
-from sklearn.preprocessing import KBinsDiscretizer
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import KBinsDiscretizer
 
 from benchmarks.data import table_names
 from benchmarks.records import markdown

@@ -66,11 +66,22 @@ class Kind:
         """An error that the objectives without a margin skip. Larger ones cost log loss."""
         return 0.005 if self.objective == Objective.SOFTMAX else 0.02
 
+    def for_rows(self, n_rows: int) -> "Kind":
+        """More rows need less regularisation, and reward smaller steps."""
+        less = smallness(n_rows)
+        return replace(
+            self, lasso=self.lasso * less**0.6, dropout=self.dropout * less**0.6, rate=self.rate * less**0.15
+        )
+
+
+def smallness(n_rows: int) -> float:
+    return min(1.0, 3_000 / n_rows)
+
 
 KINDS = (
-    Kind("fine", bins=100, lasso=0.3),
+    Kind("fine", margin=0.5, bins=100, lasso=0.3),
     Kind("smooth", rate=0.01, dropout=0.05),
-    Kind("sparse", Objective.SOFTMAX, bins=8, lasso=3.0, width=64, rate=0.01, dropout=0.05),
+    Kind("sparse", Objective.SOFTMAX, bins=32, lasso=3.0, width=64, rate=0.01, dropout=0.05),
     Kind("shallow", Objective.SOFTMAX, bins=100, lasso=0.5, width=64, depth=1, rate=0.015, dropout=0.0),
 )
 FOLDS = 6

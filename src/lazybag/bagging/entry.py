@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lazybag.bagging.draws import where
+from lazybag.recipe import smallness
 from lazybag.training.minibatch import Blueprint, Trainee
 from lazybag.training.rows import Rows, check_finite
 
 PATIENCE = 1.5  # stop when this many times the steps have brought no real gain
 GRACE = 15  # steps, on top of that
-GAIN = 0.006  # a real gain, as a share of the log loss
+GAIN = 0.006  # a real gain, as a share of the log loss; less on a large table, whose loss is less noisy
 FLOOR = 0.03  # added to a log loss, so that gains on a solved table do not count
 BLOCK = 2**16
 
@@ -31,11 +32,11 @@ class Seat(NamedTuple):
 class Patience:
     """Says when a loss has stopped falling."""
 
-    def __init__(self) -> None:
-        self._loss, self._steps = inf, 0
+    def __init__(self, n_rows: int) -> None:
+        self._loss, self._steps, self._gain = inf, 0, GAIN * smallness(n_rows) ** 0.2
 
     def is_over(self, loss: float, steps: int) -> bool:
-        if loss + FLOOR < (self._loss + FLOOR) * (1 - GAIN):
+        if loss + FLOOR < (self._loss + FLOOR) * (1 - self._gain):
             self._loss, self._steps = loss, steps
         return steps >= PATIENCE * self._steps + GRACE
 
@@ -47,12 +48,12 @@ class Entry:
     blueprint: Blueprint
     seats: list[Seat]
     trainees: list[Any]  # each a Trainee, or what a worker makes one from; empty once they have stopped
+    patience: Patience
     weights: list[np.ndarray] = field(default_factory=list)
     leads: np.ndarray = field(default_factory=lambda: np.empty(0))
     loss: float = inf
     steps: int = 0
     alone: np.ndarray | None = None  # the latest mix of this kind alone, to start the next from
-    patience: Patience = field(default_factory=Patience)
     behind: float = inf  # the best kind's loss, as a share of it
     strikes: int = 0  # rounds in a row in which it has been weak
 

@@ -52,6 +52,11 @@ def deal(data: Rows, settings: Settings, seed: int) -> Rows:
     return data._replace(folds=folds, watched=watched)
 
 
+def row_budget(n_rows: int) -> float:
+    """How many rows all members together may train on, when there is no time limit."""
+    return 15e6 + 100 * min(n_rows, 1e6) + 10 * n_rows
+
+
 class Race:
     def __init__(self, workers: Workers, settings: Settings, seed: int, deadline: float, progress: Progress) -> None:
         self.workers, self.settings, self.seed, self.deadline, self.progress = (
@@ -84,7 +89,7 @@ class Race:
         for wave in range(MAX_WAVES):
             useful = self._prune()[0] if wave else []
             for place, kind in kinds:
-                if wave and not any(entry.blueprint.kind is kind for entry in useful):
+                if wave and not any(entry.blueprint.kind.name == kind.name for entry in useful):
                     continue
                 if self.entries and self._affordable_rows() < 4 * self._first_steps() * self.batch * self.n_members:
                     return
@@ -98,17 +103,19 @@ class Race:
         data = self.data
         assert data.folds is not None
         bins = min(kind.bins, MAX_KNOTS // max(int((data.levels == 0).sum()), 1))
-        blueprint = Blueprint(kind, binned_basis(data.levels, self.ordered, bins), data.n_classes, self.batch)
+        blueprint = Blueprint(
+            kind.for_rows(self.n_rows), binned_basis(data.levels, self.ordered, bins), data.n_classes, self.batch
+        )
         n_weights = np.prod(blueprint.shape) * self.n_members * len(self.settings.kinds())
         check_limit("weights", int(n_weights), MAX_WEIGHTS, "Use fewer columns or members, or a smaller width.")
         n_folds = int(data.folds[0].max()) + 1
         first = draw * -(-self.n_members // n_folds)
         seats = [Seat((first + at // n_folds) % len(data.folds), at % n_folds) for at in range(self.n_members)]
         starts = [(blueprint, np.random.default_rng([self.seed, wave, draw, at])) for at in range(self.n_members)]
-        return Entry(blueprint, seats, starts)
+        return Entry(blueprint, seats, starts, Patience(self.n_rows))
 
     def _first_steps(self) -> int:
-        return max(10, min(self.n_rows, WATCHED) // (2 * self.batch))
+        return max(10, min(self.n_rows, WATCHED) // (2 * self.batch), self.n_rows // (8 * self.batch))
 
     def _affordable_rows(self) -> float:
         """How many rows members can still train on, with time left to score every row once more."""
@@ -118,8 +125,8 @@ class Race:
         return (self.deadline - time()) / self.seconds_per_row - closing
 
     def _race(self, entries: list[Entry]) -> None:
-        steps, patience, mix = 0, Patience(), None
-        budget = inf if self.deadline < inf else (15e6 + 25 * self.n_rows) * self.n_members / FOLDS
+        steps, patience, mix = 0, Patience(self.n_rows), None
+        budget = inf if self.deadline < inf else row_budget(self.n_rows) * self.n_members / FOLDS
         most = inf if self.settings.max_epochs is None else max(1, self.settings.max_epochs * self.n_rows // self.batch)
         while running := [entry for entry in entries if entry.trainees]:
             per_step = self.batch * self.n_members * len(running)
@@ -127,6 +134,8 @@ class Race:
             affordable = min(budget - self.rows_seen, self._affordable_rows() * 0.8) / per_step
             if steps and min(affordable, most - steps) < max(2, wanted / 5):
                 break
+            if affordable == inf:  # a time limit, but no pace measured yet
+                affordable = 3
             n_steps = int(max(1, min(wanted, affordable, most - steps)))
             steps += n_steps
             share = self._round(running, n_steps, steps)

@@ -3,6 +3,7 @@
 state  float32 (5, rows, width): weights, gradient, Adam's two moments, and the averaged weights
 chain  int32 (links, 2): the weight row of a knot and that of its neighbour towards the median, in
        outward order. The optimiser works on their difference, so a step moves all the knots beyond.
+pace   float32 (rows,): a factor on each weight row's rate
 plan   float32 (steps, 4): what each step needs from the schedule
 """
 
@@ -60,16 +61,16 @@ def add_row(source: int, factor: float, target: int, matrix: np.ndarray) -> None
 
 
 @step
-def optimise(plan: np.ndarray, n_features: int, chain: np.ndarray, state: np.ndarray) -> None:
+def optimise(plan: np.ndarray, n_features: int, chain: np.ndarray, pace: np.ndarray, state: np.ndarray) -> None:
     """One AdamW step, a group lasso on each feature's weights, and the running average."""
     weights, gradient, mean, square = state[WEIGHTS], state[GRADIENT], state[MEAN], state[SQUARE]
     n_rows, width = weights.shape
-    rate, decay, lasso, averaging = plan[RATE], plan[DECAY], plan[LASSO], plan[AVERAGING]
+    decay, averaging = plan[DECAY], plan[AVERAGING]
     for link in range(len(chain) - 1, -1, -1):
         add_row(chain[link, 1], -ONE, chain[link, 0], weights)
         add_row(chain[link, 0], ONE, chain[link, 1], gradient)
     for row in range(n_rows):
-        squares = zeros(LANES)
+        squares, rate, lasso = zeros(LANES), plan[RATE] * pace[row], plan[LASSO] * pace[row]
         for unit in range(0, width, LANES):
             slope = load(gradient, row, unit, LANES)
             first = flush(load(mean, row, unit, LANES) * BETA1 + slope * (1 - BETA1))
@@ -93,7 +94,7 @@ def optimise(plan: np.ndarray, n_features: int, chain: np.ndarray, state: np.nda
 
 @kernel(
     *(reads(float32, 2), reads(int32, 1), reads(int32, 2), reads(uint16, 2), reads(float32, 2)),
-    *(reads(int32, 2), reads(float32, 2), reads(int32, 2), int64, int64),
+    *(reads(int32, 2), reads(float32, 2), reads(int32, 2), reads(float32, 1), int64, int64),
     *(int64, float32, float32, reads(float32, 2), float32),
     *(reads(uint8, 1), writes(float32, 3), writes(float32, 2), writes(float32, 2), WORK),
 )
@@ -106,6 +107,7 @@ def train_steps(
     layout: np.ndarray,
     knots: np.ndarray,
     chain: np.ndarray,
+    pace: np.ndarray,
     n_features: int,
     n_classes: int,
     objective: int,
@@ -139,5 +141,5 @@ def train_steps(
                 to_deltas(objective, n_classes, signal)
                 backward(weights, errors, boost, gradient, deltas, work)
                 n_updates += 1
-        optimise(plan[batch], n_features, chain, state)
+        optimise(plan[batch], n_features, chain, pace, state)
     return n_updates

@@ -15,6 +15,7 @@ from lazybag.recipe import Kind
 from lazybag.training.order import draw_rows
 from lazybag.training.rows import Rows
 
+FULL_PACE = 6  # knots; 10% less log loss with 100 bins on 100,000 generated rows
 DECAY = 0.02
 FIRST_SIZE = 1.5  # weights start within this, over the root of their unit's number of inputs
 MEMORY = 8  # step t counts as t**MEMORY in the averaged weights, so the last fifth of training dominates
@@ -52,6 +53,14 @@ class Blueprint:
                 links += [(row, row + 1) for row in range(median - 2, first, -1)]
                 links += [(row, row - 1) for row in range(median + 2, first + 1 + n_knots)]
         return np.array(links, dtype=np.int32).reshape(-1, 2)
+
+    @cached_property
+    def pace(self) -> np.ndarray:
+        """A far knot sums the steps of all those before it, so many knots each take smaller ones."""
+        pace = np.ones(self.shape[0], dtype=np.float32)
+        for first, _, n_knots in self.basis.layout.tolist():
+            pace[first + 1 : first + 1 + n_knots] = (FULL_PACE / max(n_knots, FULL_PACE)) ** 0.5
+        return pace
 
     @cached_property
     def unbinned(self) -> np.ndarray:
@@ -109,7 +118,7 @@ class Trainee:
             shifts = self.rng.integers(SHIFTS, size=batches.shape, dtype=np.uint16)
             self.n_updates += kernels.train_steps(
                 *(data.cells, data.labels, batches, shifts, blueprint.plan(self.n_steps, size)),
-                *(basis.layout, basis.knots, blueprint.chain, basis.n_features, data.n_classes),
+                *(basis.layout, basis.knots, blueprint.chain, blueprint.pace, basis.n_features, data.n_classes),
                 *(int(kind.objective), float(kind.margin), kind.tolerance, self.keep, 1 / (1 - kind.dropout)),
                 *(halt, self.state, signal, deltas, work),
             )

@@ -1,0 +1,48 @@
+"""The docs' code runs, and imports point down the layers."""
+
+import ast
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import customers, lazybag
+
+ROOT = Path(__file__).parents[1]
+PAGES = [
+    page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text("utf-8")
+]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_code_on_each_page_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for seed, name in enumerate(["customers.csv", "new.csv", "later.csv"]):
+        X, y = customers(seed=seed)
+        X.assign(id=np.arange(400), shop=np.arange(400) % 25, churned=y).to_csv(name, index=False)
+    names = {}
+    for language, code in re.findall(r"```(python|sh)\n(.*?)```", page.read_text("utf-8"), re.S):
+        if language == "python":
+            exec(code, names)
+        for line in code.splitlines() if language == "sh" else ():
+            run = lazybag(*shlex.split(line)[1:])
+            assert run.code == 0, run.err
+
+
+def test_imports_point_down_the_documented_layers():
+    table = (ROOT / "docs/contributing.md").read_text("utf-8").split("| In `src/lazybag`")[1].split("\n\n")[0]
+    level = {
+        name: at
+        for at, line in enumerate(table.splitlines()[2:])
+        for name in re.findall(r"`(\w+)`", line.split("|")[1])
+    }
+    package = ROOT / "src/lazybag"
+    for path in package.rglob("*.py"):
+        own = path.relative_to(package).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))) if not own.startswith("__") else ():
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                for top, inner, *_ in (f"{prefix}{alias.name}.".split(".") for alias in node.names):
+                    assert top != "numba" or own == "kernels", path
+                    assert top != "lazybag" or inner in (own, "__version__") or level[inner] > level[own], (path, inner)
