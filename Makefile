@@ -23,8 +23,6 @@ studies: .venv/installed-test
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-# numba does not notice when a kernel's helper in another file changes, so its cache goes too.
-.venv/installed-%: pyproject.toml $(wildcard src/lazybag/kernels/*.py) | $(BIN)/python
+.venv/installed-%: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable ".$(if $(filter base,$*),,[$*])"
-	rm -f src/lazybag/kernels/__pycache__/*.nb[ci]
 	touch $@

@@ -9,7 +9,7 @@ LEVELS = (3, 8, 20, 50, 200)
 def generate(
     n_rows: int, n_numbers: int = 40, n_texts: int = 10, n_classes: int = 2, seed: int = 0
 ) -> tuple[pl.DataFrame, np.ndarray]:
-    """Half of the columns, up to 20, bear on the label: through curves, steps and products. The rule is the same for every seed."""
+    """Half the columns, up to 20, bear on the label, through curves, steps and products. Seeds share the rule."""
     rule, rng = np.random.default_rng(12345), np.random.default_rng(seed)
     columns, effects = [], []
     for at in range(n_numbers):

@@ -92,7 +92,8 @@ def files() -> str:
             fit_encoder(read_file(path).labelled(X.width)[0].table("label"), "robust")
 
         ours, theirs = np.median([[timed(read_and_encode), timed(lambda: pl.read_csv(path))] for _ in range(3)], axis=0)
-        text = f"Reading and encoding 1,000,000 rows takes {ours:.2f} s, {ours / theirs:.1f}× the {theirs:.2f} s of `polars.read_csv` alone."
+        text = f"Reading and encoding 1,000,000 rows takes {ours:.2f} s, "
+        text += f"{ours / theirs:.1f}× the {theirs:.2f} s of `polars.read_csv` alone."
         LazyBagClassifier(width=64, random_state=0).fit(X[:5000], y[:5000]).save(model)
         rows = []
         for times in (1, 4):

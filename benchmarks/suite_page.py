@@ -86,7 +86,8 @@ def write_page(results: pd.DataFrame, models: list[str], ablations: list[str]) -
         fill_in(
             PAGE,
             "limit",
-            f"`time_limit` was kept to within 10% or 0.2 s in {kept} of {len(timed)} fits. The largest overrun was {max(timed.overrun.max(), 0):.2f} s.",
+            f"`time_limit` was kept to within 10% or 0.2 s in {kept} of {len(timed)} fits. "
+            f"The largest overrun was {max(timed.overrun.max(), 0):.2f} s.",
         )
 
 

@@ -132,7 +132,11 @@ def factors() -> str:
         runs = [runs_of(name, FEW_WIDTHS, 3, **changed) for name in names]
         choices = list(map(_choices, runs))
         gain = over_tables([estimate([run["test"][-1] - run["test"][1] for run in own]) for own in runs])
-        best = f"{np.mean([own['best'][:, 0] for own in choices]):.0f}: {over_tables([estimate(own['best'][:, 1]) for own in choices])}"
+        width, accuracy = (
+            np.mean([own["best"][:, 0] for own in choices]),
+            [estimate(own["best"][:, 1]) for own in choices],
+        )
+        best = f"{width:.0f}: {over_tables(accuracy)}"
         label = ", ".join(f"`{name}` = {value}" for name, value in changed.items()) or "None"
         rows.append([label, best, gain.signed, *(_lead(choices, "best", name) for name in ("aic", "cv", "oob"))])
     return markdown(

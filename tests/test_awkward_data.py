@@ -1,7 +1,10 @@
 """Tables on which other libraries have gone wrong. Each test runs in both recipes."""
 
+from datetime import timedelta
+
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from conftest import blobs, customers, new_bag
 from scipy import sparse
@@ -74,6 +77,7 @@ def test_a_row_of_weight_zero_has_no_influence(recipe, fitted):
     junk = X[:50].assign(spend=1e12, plan="junk")
     bag = new_bag(recipe).fit(pd.concat([junk, X]), ["other"] * 50 + list(y), sample_weight=[0] * 50 + [1] * 400)
     assert np.array_equal(bag.predict_proba(X), fitted.predict_proba(X))
+    assert bag.report(None, pd.concat([junk, X]), [*y[:50], *y]).facts["accuracy"] == fitted.oob_score_
     assert np.array_equal(
         bag.oob_decision_function_, np.vstack([fitted.predict_proba(junk), fitted.oob_decision_function_])
     )
@@ -225,3 +229,36 @@ def test_a_table_without_a_useful_column_gives_the_commonest_class(recipe):
 def test_limits(X, y, settings):
     with pytest.raises(ValueError, match="over lazybag's limit"):
         new_bag(**settings).fit(X, y)
+
+
+def test_a_class_in_one_group_does_not_spoil_the_calibration_of_the_others():
+    X, y = blobs(200, spread=0.3)
+    with pytest.warns(UserWarning, match="class 2 has only one"):
+        bag = new_bag().fit(np.vstack([X, np.full((150, 4), 9.0)]), np.append(y, [2] * 150))
+    assert bag.predict_proba(X).max(axis=1).mean() > 0.9
+
+
+def test_many_copies_of_yes_no_rows_are_still_copies():
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(2, size=(150, 40)), rng.integers(2, size=150)
+    assert new_bag().fit(np.tile(X, (10, 1)), np.tile(y, 10)).oob_score_ < 0.65
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_few_rows_are_read_as_many_are(library):
+    kind = np.arange(90) % 3
+    columns = {
+        "wait": [None if at == 0 else timedelta(hours=1.5 * at) for at in kind.tolist()],
+        "dose": np.float32([0.1, 0.7, 2.3])[kind],
+        "code": [[None, 2**60, 2**60 + 1][at] for at in kind],
+    }
+    X = library.DataFrame(columns if library is pl else columns | {"code": pd.array(columns["code"], "Int64")})
+    for name in columns:
+        bag = new_bag(column_types={} if name == "wait" else {name: "category"}).fit(X[[name]], kind)
+        assert np.array_equal(bag.predict_proba(X[:5]), bag.predict_proba(X)[:5])
+        assert bag.oob_score_ == 1
+
+
+def test_numbers_are_not_taken_for_dates(fitted):
+    with pytest.raises(ValueError, match="'joined' held dates"):
+        fitted.predict(customers()[0].assign(joined=44_000))

@@ -129,18 +129,19 @@ def test_a_bad_setting_is_named(settings):
 
 
 def test_spare_time_buys_members_and_no_time_still_gives_a_bag(recipe):
-    X, y = blobs(400, 6, 3, spread=2)
-    hurried = new_bag(recipe, time_limit=0.001).fit(X, y)
+    X, y = blobs(4000, 6, 3, spread=2)
+    with pytest.warns(UserWarning, match="allowed only"):
+        hurried = new_bag(recipe, time_limit=0.001).fit(X, y)
     assert hurried.predict_proba(X).sum(axis=1) == pytest.approx(1)
     if recipe == "default":
-        assert hurried.n_members_ == 6
-        tried = new_bag(time_limit=1e6).fit(X, y).summary_["architectures"]
+        assert hurried.n_members_ == 3
+        tried = new_bag(time_limit=1e6).fit(X[:400], y[:400]).summary_["architectures"]
         assert max(design["members"] for design in tried) > 6
 
 
 def test_default_votes_by_brute_force():
     settings = Settings(width=9, n_members=8)
-    prepared, rows = fitting.prepare_bag(*customers(), settings, None, None)
+    rows = fitting.prepare_bag(*customers(), settings, None, None).rows
     outcome = race.fit_bag(rows, settings, 0, inf, quiet)
     (team,), out = outcome.bag.teams, criteria.left_out(outcome, 400)
     scores = np.array(
@@ -153,7 +154,7 @@ def test_default_votes_by_brute_force():
 
 def test_paper_votes_and_criteria_by_brute_force():
     settings = Settings("paper", width=5, n_members=4, patience=20)
-    prepared, rows = fitting.prepare_bag(*blobs(200, 4, 3, 2), settings, None, None)
+    rows = fitting.prepare_bag(*blobs(200, 4, 3, 2), settings, None, None).rows
     outcome = paper.fit_bag(rows, settings, 0, inf, quiet)
     out, y = criteria.left_out(outcome, 200), rows.labels
     outputs = twins.sigmoid(

@@ -121,7 +121,8 @@ def test_evaluate_leaves_out_unlabelled_rows_and_counts_new_classes_wrong():
 
 def test_flags_reach_the_model():
     pd.read_csv("train.csv").assign(w=2, shop=np.arange(400) // 9).to_csv("more.csv", index=False)
-    flags = "--recipe paper --width 3 --n-members 4 --patience 5 --margin 0.2 --objective cb-sse --class-weight yes=2 --seed 5"
+    flags = "--recipe paper --width 3 --n-members 4 --patience 5 --margin 0.2 --objective cb-sse"
+    flags += " --class-weight yes=2 --seed 5"
     assert (
         lazybag(
             "fit",

@@ -71,6 +71,9 @@ def test_three_steps_match_the_twin(objective, width, depth, n_classes, dropout)
     steps = steps_matrix(blueprint.basis)
     inputs, layers = twins.features(blueprint.basis, data.cells) @ steps, layers_of(trainee)
     means, squares = ([[np.zeros_like(array) for array in layer] for layer in layers] for _ in range(2))
+    pace = np.ones((len(steps), 1))
+    for first, _, n_knots in blueprint.basis.layout:
+        pace[first + 1 : first + 1 + n_knots] = min(1, minibatch.FULL_PACE / max(n_knots, 1)) ** 0.5
     for step in (1, 2, 3):
         slopes, n_updates = gradients(layers, inputs, data.labels, kind, 1 / (1 - dropout))
         for group in zip(layers, slopes, means, squares, strict=True):
@@ -78,9 +81,10 @@ def test_three_steps_match_the_twin(objective, width, depth, n_classes, dropout)
                 mean += 0.1 * (slope - mean)
                 square += 0.01 * (slope**2 - square) + 1e-14
                 weights *= 1 - kind.rate * minibatch.DECAY
-                weights += kind.rate * mean / (1 - 0.9**step) / np.sqrt(square / (1 - 0.99**step))
+                rate = kind.rate * (pace if weights is layers[0][0] else 1)
+                weights += rate * mean / (1 - 0.9**step) / np.sqrt(square / (1 - 0.99**step))
         sizes = np.linalg.norm(layers[0][0], axis=1, keepdims=True)
-        layers[0][0] *= np.maximum(0, 1 - kind.rate * kind.lasso / np.maximum(sizes, 1e-30))
+        layers[0][0] *= np.maximum(0, 1 - kind.rate * pace * kind.lasso / np.maximum(sizes, 1e-30))
         trainee.advance(data, np.arange(N, dtype=np.int32), 1, new_halt())
         assert abs(trainee.n_updates - n_updates) <= 1
     layers[0][0] = steps @ layers[0][0]

@@ -99,11 +99,13 @@ def test_same_table_however_saved(name, in_blocks, save, monkeypatch):
 def test_excel_and_parquet(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Only a note"])
+    hidden = book.create_sheet("look-up")
+    hidden.sheet_state, hidden["A1"], hidden["B2"] = "hidden", 1, 2
     sheet = book.create_sheet("data")
     for row in [["A title"], [], NAMES, *ROWS]:
         sheet.append(row)
     book.save(tmp_path / "table.xlsx")
-    CLEAN.write_parquet(tmp_path / "odd [name].parquet")
+    CLEAN.with_columns(__index_level_0__=1).write_parquet(tmp_path / "odd [name].parquet")
     assert read_table(tmp_path / "table.xlsx").equals(CLEAN)
     assert read_table(tmp_path / "odd [name].parquet").equals(CLEAN)
     assert read_file(tmp_path / "table.xlsx").lines[0] == 4
@@ -132,11 +134,18 @@ def test_excel_and_parquet(tmp_path):
             'note,class\n"two\nlines",a\nit is 5" long,b\n',
             {"note": ["two lines", 'it is 5" long'], "class": ["a", "b"]},
         ),
+        ("@relation r\n@attribute a integer\n@attribute c {x}\n@data\n1.7,x\n", {"a": [1.7], "c": ["x"]}),
+        ("a,class\n,x\n１２,y\n3,y\n", {"a": [None, 12, 3], "class": ["x", "y", "y"]}),
         ("a,class\n1,x\na,class\n2,y\n", {"a": [1, 2], "class": ["x", "y"]}),
     ],
 )
 def test_small_files(content, expected, save):
     assert read_table(save(content)).to_dict(as_series=False) == expected
+
+
+def test_a_hard_first_row_loses_no_others(save):
+    for cell in ("u\rv", "long " * 30_000):
+        assert read_file(save(f"a,b,class\n1,{cell},a\n" + "1,u,a\n" * 45_000)).frame.height == 45_001
 
 
 def test_stray_words_leave_a_column_of_numbers(save):
@@ -154,6 +163,7 @@ def test_stray_words_leave_a_column_of_numbers(save):
         (written() + '1,2,3,4,"open\n1,2,3,4,5\n', "line 42 cannot be read"),
         ("day,class\n01/02/2024,a\n03/04/2024,b\n", "'day' holds '0./0./2024', which can be read in two ways"),
         ("size;class\n1,234;a\n5,678;b\n", "'size' holds '.,...', which can be read in two ways"),
+        ("@relation r\n@attribute a real\n@data\n5%d\n", "line 4 is not valid ARFF"),
         ("a,a,class\n1,2,x\n", "named 'a'"),
         ("a,b,class\n", "no rows"),
         ("", "empty"),

@@ -84,7 +84,8 @@ def test_a_large_page_with_markup_in_its_names_renders_in_chromium(tmp_path):
     y = np.array([f'</td><script>alert({label})</script><marquee x="' for label in y])
     report = new_bag(width=32, n_members=2, max_epochs=10).fit(X, y).report(tmp_path / "page.html", X, y)
     (tmp_path / "probe.html").write_text(PROBE)
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    flags += " --disable-component-update --disable-sync"
     flags += " --allow-file-access-from-files --dump-dom" + " --no-sandbox" * (
         hasattr(os, "geteuid") and os.geteuid() == 0
     )

@@ -1,12 +1,11 @@
 """A model on labelled rows."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from lazybag.checks import listed, warn
 from lazybag.encoding.columns import RARE, Column
-from lazybag.encoding.infer import listed
 from lazybag.encoding.labels import as_vector, distinct
 from lazybag.encoding.table import spell
 from lazybag.measures import UNKNOWN, fingerprint, measure
@@ -27,7 +26,7 @@ def evaluate(fit: Fit, X: Any, y: Any, n_jobs: int | None = None) -> Evaluation:
     model = fit.model
     cells = model.encoder.transform(X)
     labels = _class_indices(as_vector(y, "y", len(cells)), model.classes)
-    seen = fingerprint(cells, labels) == model.summary["fingerprint"]
+    seen = fingerprint(cells) == model.summary["fingerprint"]
     proba = (
         fit.oob if seen and fit.oob is not None and len(fit.oob) == len(cells) else predict_cells(model, cells, n_jobs)
     )
@@ -43,5 +42,5 @@ def _class_indices(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
     if len(unknown) == len(found):
         raise ValueError(f"The labels are {listed(unknown)}, but the model's classes are {listed(classes.tolist())}.")
     if unknown:
-        warnings.warn(f"The model never saw the class {listed(unknown)}. Those rows count as wrong.", stacklevel=2)
+        warn(f"The model never saw the class {listed(unknown)}. Those rows count as wrong.")
     return np.where(indices == RARE, UNKNOWN, indices)[codes]

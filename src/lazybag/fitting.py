@@ -1,29 +1,28 @@
 """From a raw table to a model: the whole job, without scikit-learn, which takes 0.7 s to import."""
 
-import warnings
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from math import inf
-from time import time
+from time import monotonic
 from typing import Any
 
 import numpy as np
 
-from lazybag.bagging.calibration import class_shares
 from lazybag.bagging.copies import find_copies
 from lazybag.bagging.leaks import giveaways
 from lazybag.bagging.outcome import Outcome
+from lazybag.checks import check_number, listed, warn
 from lazybag.encoding.encoder import Encoder, Scaling, fit_encoder
-from lazybag.encoding.infer import IDENTIFIES, listed
+from lazybag.encoding.infer import IDENTIFIES
 from lazybag.encoding.labels import as_vector, distinct, encode_labels, row_weights
 from lazybag.encoding.table import Table, as_table
 from lazybag.measures import fingerprint, measure
 from lazybag.model import Fit, Model
 from lazybag.prediction import Predictor
 from lazybag.progress import Progress, quiet
-from lazybag.recipe import Settings, check_number
+from lazybag.recipe import Settings
 from lazybag.training.rows import Rows
 
 
@@ -68,9 +67,9 @@ def prepare(
 
 def _warn_of_ignored(encoder: Encoder) -> None:
     if keys := [column.name for column in encoder.columns if column.note == IDENTIFIES and column.type == "ignored"]:
-        warnings.warn(f"Ignored {listed(keys)}: such a column {IDENTIFIES}. Give it a type to use it.", stacklevel=6)
+        warn(f"Ignored {listed(keys)}: such a column {IDENTIFIES}. Give it a type to use it.")
     if not encoder.cells:
-        warnings.warn("No column is of any use, so the model can only learn the class shares.", stacklevel=6)
+        warn("No column is of any use, so the model can only learn the class shares.")
 
 
 def known_labels(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -81,18 +80,18 @@ def known_labels(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return np.array([index[label] for label in found.tolist()], dtype=np.int32)[codes]
 
 
-def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: Any) -> tuple[Prepared, Rows]:
-    """The prepared table, and its rows with the units that must stay together in a draw."""
+def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: Any) -> Prepared:
+    """The prepared table, with the groups that must stay together in a draw."""
     scaling: Scaling = "range" if settings.recipe == "paper" else "robust"
     prepared = prepare(X, y, scaling, sample_weight, settings.class_weight, settings.column_types)
     rows = prepared.rows
     if groups is None:
-        return prepared, rows._replace(units=find_copies(rows.cells, rows.levels, rows.labels))
+        return replace(prepared, rows=rows._replace(groups=find_copies(rows.cells, rows.levels, rows.labels)))
     groups = as_vector(groups, "groups", prepared.table.n_rows)
-    names, units = distinct(groups if prepared.counted is None else groups[prepared.counted], "groups")
+    names, codes = distinct(groups if prepared.counted is None else groups[prepared.counted], "groups")
     if len(names) < 2:
         raise ValueError("All rows are in one group, so none can be left out. Give at least two groups.")
-    return prepared, rows._replace(units=units)
+    return replace(prepared, rows=rows._replace(groups=codes))
 
 
 def seed_from(random_state: Any) -> int:
@@ -107,39 +106,51 @@ def seed_from(random_state: Any) -> int:
 def fit_model(
     X: Any, y: Any, settings: Settings, sample_weight: Any = None, groups: Any = None, progress: Progress = quiet
 ) -> Fit:
-    started, seed = time(), seed_from(settings.random_state)
-    prepared, rows = prepare_bag(X, y, settings, sample_weight, groups)
-    preparing = time() - started
+    started, seed = monotonic(), seed_from(settings.random_state)
+    prepared = prepare_bag(X, y, settings, sample_weight, groups)
+    preparing = monotonic() - started
     recipe = import_module("lazybag.bagging.paper" if settings.recipe == "paper" else "lazybag.bagging.race")
-    # Loading the kernels is outside the limit. Summing up takes less than half as long as preparing did.
-    deadline = time() + 0.97 * (settings.time_limit or inf) - 1.5 * preparing
-    return conclude(prepared, settings, recipe.fit_bag(rows, settings, seed, deadline, progress))
+    # Loading the kernels is outside the limit. Preparing counts once, and half again for summing up.
+    deadline = monotonic() + 0.97 * (settings.time_limit or inf) - 1.5 * preparing
+    return conclude(prepared, settings, recipe.fit_bag(prepared.rows, settings, seed, deadline, progress))
 
 
 def conclude(prepared: Prepared, settings: Settings, outcome: Outcome) -> Fit:
     """The model, with the few small facts that `info` and the report show."""
     rows, encoder, judged = prepared.rows, prepared.encoder, outcome.judged
-    shares = class_shares(rows)
     summary = {
         "rows": len(rows.labels),
         "class_counts": np.bincount(rows.labels).tolist(),
-        "class_shares": shares.tolist(),
+        "class_shares": rows.class_shares().tolist(),
         "weighted": rows.weights is not None,
-        "oob": measure(outcome.oob[judged], rows.labels[judged], rows.weights_of(judged), shares),
-        "fingerprint": fingerprint(rows.cells, rows.labels),
+        "oob": measure(outcome.oob[judged], rows.labels[judged], rows.weights_of(judged), rows.class_shares()),
+        "fingerprint": fingerprint(rows.cells),
         "giveaways": giveaways(encoder, rows.cells, rows.labels),
-        **outcome.training,
+        "backpropagated": outcome.backpropagated,
+        "curve": outcome.curve._asdict(),
+        "architectures": [architecture._asdict() for architecture in outcome.architectures],
     }
-    if summary["giveaways"]:
-        message = f"Column {listed(summary['giveaways'], 5)} alone predicts the label almost perfectly."
-        warnings.warn(f"{message} Leave it out if it would not be known at prediction.", stacklevel=4)
     model = Model(encoder, prepared.classes, outcome.bag, settings.as_json(), summary)
+    _warn_of_weakness(model, rows, outcome)
     if prepared.counted is None:
         return Fit(model, outcome.oob)
     # No member saw a row of weight zero, so the whole bag votes on it.
-    oob = np.tile(shares, (prepared.table.n_rows, 1))
+    oob = np.tile(rows.class_shares(), (prepared.table.n_rows, 1))
     oob[prepared.counted] = outcome.oob
     unseen = np.setdiff1d(np.arange(len(oob)), prepared.counted, assume_unique=True)
     with suppress(ValueError):  # it may hold anything; the class shares stand if it cannot be read
-        oob[unseen] = Predictor(model).predict_proba(prepared.table.take(unseen), settings.n_jobs)
+        cells = encoder.transform(prepared.table)
+        summary["fingerprint"] = fingerprint(cells)
+        oob[unseen] = Predictor(model).from_cells(cells[unseen], settings.n_jobs)
     return Fit(model, oob)
+
+
+def _warn_of_weakness(model: Model, rows: Rows, outcome: Outcome) -> None:
+    if outcome.weakness:
+        warn(outcome.weakness)
+    for name in model.summary["giveaways"][:3]:
+        warn(
+            f"Column {name!r} alone predicts the label almost perfectly. Leave it out if it would not be known in time."
+        )
+    if alone := model.classes[rows.classes_in_one_group()].tolist():
+        warn(f"The class {listed(alone)} has only one row, group or set of copies, so out of bag it is always wrong.")

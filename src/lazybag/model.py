@@ -1,7 +1,7 @@
 """A fitted model as plain data. Prediction, the model file, ONNX and the report all read this."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -54,9 +54,28 @@ class Bag:
     def n_members(self) -> int:
         return sum(team.n_members for team in self.teams)
 
+    @cached_property
+    def say(self) -> np.ndarray:
+        """Each member's weight: (members, 1, 1)."""
+        return np.array([[[team.weight / team.n_members]] for team in self.teams for _ in range(team.n_members)])
+
     @property
     def width(self) -> int:
         return max(self.teams, key=lambda team: team.weight).width
+
+
+class Architecture(NamedTuple):
+    """What a model's summary says of each architecture that was tried."""
+
+    name: str
+    objective: str
+    width: int
+    depth: int
+    members: int
+    steps: int
+    oob_log_loss: float
+    kept: bool
+    share: float  # of the say in the bag's answer
 
 
 @dataclass(frozen=True)
@@ -81,8 +100,8 @@ TIE_BREAK = 1e-6  # the mean outputs' part in a share of votes: far less than an
 
 
 def softmax(scores: np.ndarray, axis: int = -1) -> np.ndarray:
-    powers = np.exp(scores - scores.max(axis=axis, keepdims=True))
-    powers /= powers.sum(axis=axis, keepdims=True)
+    powers = np.exp(scores - np.maximum.reduce(scores, axis, keepdims=True))
+    powers /= np.add.reduce(powers, axis, keepdims=True)
     return powers
 
 
@@ -96,14 +115,11 @@ def normalised_outputs(scores: np.ndarray) -> np.ndarray:
     return outputs / outputs.sum(axis=-1, keepdims=True)
 
 
-def probabilities(bag: Bag, team_scores: Iterable[np.ndarray]) -> np.ndarray:
-    """The bag's answer from each team's scores, (members, rows, classes)."""
+def probabilities(bag: Bag, scores: np.ndarray) -> np.ndarray:
+    """The bag's answer from all members' scores, (members, rows, classes)."""
     if bag.recipe == "paper":
-        return votes(next(iter(team_scores))).mean(axis=0)
-    total = bag.offset
-    for team, scores in zip(bag.teams, team_scores, strict=True):
-        total = total + np.add.reduce(scores, axis=0, dtype=float) * (team.weight / len(scores))
-    return softmax(total)
+        return votes(scores).mean(axis=0)
+    return softmax(np.add.reduce(scores * bag.say, axis=0) + bag.offset)
 
 
 def votes(scores: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,28 +17,37 @@ BLOCK = 4096  # rows scored at once, at most
 BLOCK_SCORES = 2**20
 
 
-def packed_scores(
-    basis: Basis, members: np.ndarray, depth: int, smooth: bool, n_outputs: int, cells: np.ndarray
-) -> np.ndarray:
-    """The scores of packed members: float32 (members, rows, outputs)."""
-    from lazybag.kernels import forward
+class Scorer:
+    """From cells to the scores of packed members: float32 (members, rows, outputs)."""
 
-    scores = np.empty((len(members), len(cells), n_outputs), dtype=np.float32)
-    work = forward.new_work(cells.shape[1], members.shape[2], depth, min(len(cells), forward.BLOCK) or 1)
-    forward.score_rows(cells, basis.layout, basis.knots, members, basis.n_features, smooth, scores, work)
-    return scores
+    def __init__(self, basis: Basis, members: np.ndarray, depth: int, smooth: bool, n_outputs: int) -> None:
+        from lazybag.kernels import forward
+
+        self._kernel, self._shape = forward.score_rows, (len(members), n_outputs)
+        self._fixed = basis.layout, basis.knots, members, basis.n_features, smooth
+        self._new_work = partial(forward.new_work, len(basis.levels), members.shape[2], depth, forward.BLOCK)
+        self._spare: list[Any] = []  # scratch space, which takes longer to make than a row does to score
+
+    def __call__(self, cells: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        scores = np.empty((self._shape[0], len(cells), self._shape[1]), dtype=np.float32) if out is None else out
+        try:
+            work = self._spare.pop()  # atomic, so threads never share one
+        except IndexError:
+            work = self._new_work()
+        self._kernel(cells, *self._fixed, scores, *work)
+        self._spare.append(work)
+        return scores
 
 
-def scorer(team: Team, smooth: bool) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from cells to the team's scores. Its units are sigmoid if `smooth`, else ReLU."""
-    n_outputs = team.layers[-1].coefs.shape[2]
-    return partial(packed_scores, team.basis, pack(team.layers), len(team.layers) - 1, smooth, n_outputs)
+def scorer(team: Team, smooth: bool) -> Scorer:
+    """The team's units are sigmoid if `smooth`, else ReLU."""
+    return Scorer(team.basis, pack(team.layers), len(team.layers) - 1, smooth, team.layers[-1].coefs.shape[2])
 
 
-def dense_scores(team: Team, smooth: bool, cells: np.ndarray) -> np.ndarray:
+def dense_scores(team: Team, smooth: bool, cells: np.ndarray, out: np.ndarray) -> None:
     """The same scores by matrix products: slower per row, but spared the 0.4 s that numba takes to start."""
     layers = as_float32(team.layers)
-    return later_layers(layers, smooth, apply(layers[0], team.basis.features(cells)))
+    out[...] = later_layers(layers, smooth, apply(layers[0], team.basis.features(cells)))
 
 
 def as_float32(layers: tuple[Layer, ...]) -> list[Layer]:
@@ -62,9 +72,11 @@ class Predictor:
         self.model = model
         bag = model.bag
         smooth = bag.recipe == "paper"
-        self._scorers = [
+        self._scorers: list[Callable[[np.ndarray, np.ndarray], Any]] = [
             scorer(team, smooth) if compiled else partial(dense_scores, team, smooth) for team in bag.teams
         ]
+        ends = np.cumsum([0, *(team.n_members for team in bag.teams)]).tolist()
+        self._places = [slice(*span) for span in pairwise(ends)]
         self._block = max(1, min(BLOCK, BLOCK_SCORES // (bag.n_members * len(model.classes))))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -87,7 +99,10 @@ class Predictor:
         return proba
 
     def _answer(self, cells: np.ndarray) -> np.ndarray:
-        return probabilities(self.model.bag, (score(cells) for score in self._scorers))
+        scores = np.empty((self._places[-1].stop, len(cells), len(self.model.classes)), dtype=np.float32)
+        for score, place in zip(self._scorers, self._places, strict=True):
+            score(cells, scores[place])
+        return probabilities(self.model.bag, scores)
 
 
 def is_small_job(model: Model, n_rows: int) -> bool:

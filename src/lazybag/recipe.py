@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from math import inf
-from numbers import Integral, Real
 from typing import Any, TypeAlias
 
+from lazybag.checks import check_choice, check_number
 from lazybag.limits import MAX_MEMBERS, MAX_WIDTH
 
 # One value, or one for each epoch from 0: as a list whose last value stays, or as a function.
@@ -33,18 +33,6 @@ def find_objective(label: str, softmax: bool = True) -> Objective:
     known = {objective.label: objective for objective in Objective if softmax or objective != Objective.SOFTMAX}
     check_choice("objective", label, list(known))
     return known[label]
-
-
-def check_choice(name: str, value: Any, choices: Sequence[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}.")
-
-
-def check_number(name: str, value: Any, low: float, high: float = inf, *, whole: bool = False) -> None:
-    number: Any = value
-    if isinstance(value, bool) or not isinstance(value, Integral if whole else Real) or not low <= number <= high:
-        span = f"of at least {low:g}" if high == inf else f"from {low:g} to {high:g}"
-        raise ValueError(f"{name} must be a {'whole ' * whole}number {span}, got {value!r}.")
 
 
 @dataclass(frozen=True)
@@ -166,7 +154,7 @@ class Settings:
         if not self.chooses_width:
             check_number("width, if not 'auto',", self.width, 1, MAX_WIDTH, whole=True)
         for name, low, high, whole in (
-            ("margin", -1, 1, False),
+            ("margin", -1 if paper else 0, 1, False),
             ("n_members", 1 if paper else 2, MAX_MEMBERS, True),
             ("time_limit", 0.001, 1e9, False),
             ("max_epochs", 1, inf, True),
@@ -195,6 +183,11 @@ class Settings:
     def from_json(cls, plain: dict[str, Any]) -> "Settings":
         mappings: dict[str, Any] = {name: dict(value) for name, value in plain.items() if isinstance(value, list)}
         return cls(**plain | mappings)
+
+    @property
+    def members(self) -> int:
+        """For each architecture."""
+        return int(self.n_members or (PAPER_MEMBERS if self.recipe == "paper" else FOLDS))
 
     @property
     def chooses_width(self) -> bool:

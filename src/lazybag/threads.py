@@ -21,12 +21,13 @@ def count_threads(n_jobs: int | None) -> int:
         return n_jobs
     import joblib
 
-    if n_jobs is not None:
-        return max(1, joblib.cpu_count() + 1 + n_jobs)
+    backend, configured = joblib.parallel.get_active_backend()
+    if n_jobs := n_jobs or (None if backend.nesting_level else configured):
+        return n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
     share = os.environ.get("OMP_NUM_THREADS", "")  # joblib gives each worker process its share here
     if share.isdigit():
         return max(1, min(int(share), joblib.cpu_count()))
-    return 1 if joblib.parallel.get_active_backend()[0].nesting_level else int(joblib.cpu_count())
+    return 1 if backend.nesting_level else int(joblib.cpu_count())
 
 
 class Threads:

@@ -19,20 +19,14 @@ class Mix(NamedTuple):
     loss: float
 
 
-def class_shares(data: Rows) -> np.ndarray:
-    totals = np.bincount(data.labels, data.weights, minlength=data.n_classes)
-    return totals / totals.sum()
-
-
 class Calibrator:
     """Fits mixes on fixed rows. It works on *leads*: each rival class's score less the true class's."""
 
     def __init__(self, data: Rows, rows: np.ndarray) -> None:
         labels, weights = data.labels[rows], data.weights_of(rows)
-        self.log_shares = np.log(class_shares(data))
-        # A class with one row is unknown to the members that vote on that row, which says nothing of the bag.
-        learnable = np.bincount(data.labels)[labels] > 1
-        weights = weights * learnable if learnable.any() else weights * 0
+        self.log_shares = np.log(data.class_shares())
+        # A class of one row or group is unknown to the members that vote on it, which says nothing of the bag.
+        weights = weights * ~data.classes_in_one_group()[labels]
         self._weights = (weights * (weights.sum() / max(np.square(weights).sum(), 1e-300))).astype(np.float32)
         self._total = max(float(self._weights.sum(dtype=float)), 1.0)
         rivals = np.arange(data.n_classes - 1)[:, None]

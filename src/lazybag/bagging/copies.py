@@ -3,6 +3,10 @@
 import numpy as np
 
 BLOCK = 2**18
+MIXED = 0.2  # oversampling keeps labels, so if more sets of equal rows than this mix theirs, repeats are natural
+COARSE, FINE = 20, 200  # distinct values: a number is fine with more than FINE, or than COARSE and half the rows
+MANY = 5  # rows for each distinct one. Oversampling leaves some class below this; a look-up table does not.
+UNLIKELY, UNHEARD_OF = 0.5, 1e-6  # chance repeats of a row, below which its repeats are copies
 
 
 def find_copies(cells: np.ndarray, levels: np.ndarray, labels: np.ndarray) -> np.ndarray | None:
@@ -19,21 +23,23 @@ def find_copies(cells: np.ndarray, levels: np.ndarray, labels: np.ndarray) -> np
     _, first, sets, sizes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
     mixed = np.bincount(sets, labels != labels[first][sets]) > 0
     copied = (sizes > 1) & ~mixed
-    if mixed.sum() > 0.2 * (sizes > 1).sum():
+    if mixed.sum() > MIXED * (sizes > 1).sum():
         return None
     log_chance = np.full(len(first), np.log(len(first)))  # of meeting this row again, were columns independent
     for cell in range(cells.shape[1]):
         _, codes, counts = np.unique(cells[first, cell], return_inverse=True, return_counts=True)
-        if not levels[cell] and len(counts) > max(20, min(len(first) / 2, 200)):
+        if not levels[cell] and len(counts) > max(COARSE, min(len(first) / 2, FINE)):
             break  # a fine measurement, which does not repeat by nature
         log_chance += np.log(counts / len(first))[codes]
     else:
-        every_class_repeats = (np.bincount(labels) > 5 * np.bincount(labels[first], minlength=labels.max() + 1)).all()
-        copied &= (log_chance < np.log(0.5)) & ~every_class_repeats
+        every_class_repeats = (
+            np.bincount(labels) > MANY * np.bincount(labels[first], minlength=labels.max() + 1)
+        ).all()
+        copied &= log_chance < np.log(UNHEARD_OF if every_class_repeats else UNLIKELY)
     if not copied.any():
         return None
-    units = np.where(copied[sets], first[sets], np.arange(len(cells)))
-    return np.unique(units, return_inverse=True)[1].astype(np.int32)
+    groups = np.where(copied[sets], first[sets], np.arange(len(cells)))
+    return np.unique(groups, return_inverse=True)[1].astype(np.int32)
 
 
 def _hashes(cells: np.ndarray) -> np.ndarray:

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lazybag.bagging.draws import where
+from lazybag.bagging.calibration import Calibrator
 from lazybag.recipe import smallness
 from lazybag.training.minibatch import Blueprint, Trainee
-from lazybag.training.rows import Rows, check_finite
+from lazybag.training.rows import Rows, check_finite, where
 
 PATIENCE = 1.5  # stop when this many times the steps have brought no real gain
 GRACE = 15  # steps, on top of that
@@ -25,7 +25,6 @@ class Seat(NamedTuple):
     fold: int
 
     def left_out(self, data: Rows, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        assert data.folds is not None
         return data.folds[self.draw, rows] == self.fold
 
 
@@ -41,7 +40,7 @@ class Patience:
         return steps >= PATIENCE * self._steps + GRACE
 
 
-@dataclass
+@dataclass(eq=False)
 class Entry:
     """Members of one kind, with the checkpoint at which their out-of-bag loss was lowest."""
 
@@ -52,10 +51,28 @@ class Entry:
     weights: list[np.ndarray] = field(default_factory=list)
     leads: np.ndarray = field(default_factory=lambda: np.empty(0))
     loss: float = inf
-    steps: int = 0
+    steps: int = 0  # at that checkpoint
+    trained: int = 0  # steps so far
     alone: np.ndarray | None = None  # the latest mix of this kind alone, to start the next from
-    behind: float = inf  # the best kind's loss, as a share of it
+    behind: float = inf  # how far it trails the best kind, as a share of that one's loss
     strikes: int = 0  # rounds in a row in which it has been weak
+
+    def record(self, trainees: list[Trainee], scores: np.ndarray, calibrator: Calibrator) -> None:
+        """Take in a round's members and their out-of-bag scores."""
+        leads, self.trained = calibrator.leads(scores), trainees[0].n_steps
+        self.alone, loss = calibrator.fit([leads], self.alone)
+        if loss <= self.loss:
+            self.loss, self.leads, self.steps = loss, leads, self.trained
+            self.weights = [trainee.weights.copy() for trainee in trainees]
+        self.trainees = [] if self.patience.is_over(loss, self.trained) else trainees
+
+    def absorb(self, more: "Entry", calibrator: Calibrator) -> None:
+        """Add members of the same kind, unless time cut them so short that they do harm."""
+        leads = self.leads + (more.leads - self.leads) * (len(more.seats) / len(self.seats + more.seats))
+        loss = calibrator.fit([leads], self.alone).loss
+        if loss < self.loss:
+            self.seats, self.weights = self.seats + more.seats, self.weights + more.weights
+            self.leads, self.loss = leads, loss
 
 
 class Round(NamedTuple):

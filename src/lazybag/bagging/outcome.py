@@ -1,10 +1,16 @@
 """What bagging hands back, for either recipe."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from lazybag.model import Bag
+from lazybag.model import Architecture, Bag
+
+
+class Curve(NamedTuple):
+    unit: str
+    measure: str
+    points: list[list[float]]  # steps or epochs, the measure, and the share of rows backpropagated
 
 
 class Outcome(NamedTuple):
@@ -12,14 +18,17 @@ class Outcome(NamedTuple):
     oob: np.ndarray  # (rows, classes): probabilities from the members that left each row out
     judged: np.ndarray | slice  # the rows that some member did leave out
     left_out: list[np.ndarray]  # for each member of the first team, those rows as packed bits
-    training: dict[str, Any]  # "backpropagated", "curve" and "architectures", for the summary
+    architectures: list[Architecture]
+    curve: Curve
+    backpropagated: float
+    weakness: str = ""  # what to warn of, if this bag is the one chosen
 
 
 def with_rivals(outcomes: list[Outcome], chosen: int) -> Outcome:
     """The chosen one of several bags, with the others listed as architectures that were tried."""
     tried = [
-        architecture if at == chosen else architecture | {"kept": False, "share": 0.0}
+        architecture if at == chosen else architecture._replace(kept=False, share=0.0)
         for at, outcome in enumerate(outcomes)
-        for architecture in outcome.training["architectures"]
+        for architecture in outcome.architectures
     ]
-    return outcomes[chosen]._replace(training=outcomes[chosen].training | {"architectures": tried})
+    return outcomes[chosen]._replace(architectures=tried)

@@ -5,26 +5,25 @@ from contextlib import contextmanager
 from dataclasses import replace
 from math import inf
 from threading import Timer
-from time import time
+from time import monotonic, time
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lazybag.bagging.calibration import class_shares
 from lazybag.bagging.criteria import oob_criterion, smoothed
-from lazybag.bagging.draws import draw_bootstrap, where
-from lazybag.bagging.outcome import Outcome, with_rivals
+from lazybag.bagging.draws import draw_bootstrap
+from lazybag.bagging.outcome import Curve, Outcome, with_rivals
 from lazybag.bagging.workers import Workers, start_workers
 from lazybag.encoding.features import plain_basis
 from lazybag.kernels.online import ACCURACY, UPDATES
 from lazybag.limits import MAX_WEIGHTS, check_limit
 from lazybag.measures import log_loss
-from lazybag.model import Bag, Layer, Team, sigmoid, votes
+from lazybag.model import Architecture, Bag, Layer, Team, sigmoid, votes
 from lazybag.prediction import scorer
 from lazybag.progress import Progress
-from lazybag.recipe import PAPER_MEMBERS, PAPER_WIDTHS, NetRecipe, Settings
-from lazybag.training.online import Lesson, Net, warn_if_collapsed, with_features
-from lazybag.training.rows import Rows
+from lazybag.recipe import PAPER_WIDTHS, NetRecipe, Settings
+from lazybag.training.online import Lesson, Net, collapse_warning, with_features
+from lazybag.training.rows import Rows, where
 
 CURVE_POINTS = 60
 
@@ -72,33 +71,31 @@ def _halting_after(seconds: float, halt: np.ndarray) -> Iterator[None]:
 def fit_bag(data: Rows, settings: Settings, seed: int, deadline: float, progress: Progress) -> Outcome:
     widths = list(PAPER_WIDTHS) if settings.chooses_width else [settings.net_recipe().width]
     with start_workers(with_features(data), settings.n_jobs) as workers:
-        if deadline < inf and not _time_for_all(workers, settings, deadline):
+        if _guess_seconds(workers, settings) > deadline - monotonic():
             widths = widths[-1:]
-        outcomes, merits = [], []
-        for members in train_widths(workers, settings, widths, seed, deadline, progress):
-            outcomes.append(outcome_of(data, settings, members))
-            merits.append(oob_criterion(data, outcomes[-1]))
-            outputs = np.concatenate([sigmoid(member.scores[:100]) for member in members])
-    warn_if_collapsed(settings.net_recipe(), outputs)
-    return with_rivals(outcomes, int(smoothed(widths, merits).argmax()))
+        trials = train_widths(workers, settings, widths, seed, deadline, progress)
+        outcomes = [outcome_of(data, settings, members) for members in trials]
+    return with_rivals(outcomes, int(smoothed(widths, [oob_criterion(data, outcome) for outcome in outcomes]).argmax()))
 
 
-def _time_for_all(workers: Workers, settings: Settings, deadline: float) -> bool:
-    """Whether every width could have about a hundred epochs, at a guess of 150 ns a row."""
-    rows = len(workers.data.labels) * len(PAPER_WIDTHS) * (settings.n_members or PAPER_MEMBERS)
-    return rows * 100 * 150e-9 / workers.size < deadline - time()
+def _guess_seconds(workers: Workers, settings: Settings) -> float:
+    """What every width would need for a hundred epochs, at about 60 ns a row and 2 ns a feature."""
+    n_rows, n_features = workers.data.cells.shape
+    n_epochs = min(100, settings.max_epochs or 100) * len(PAPER_WIDTHS) * settings.members
+    return float(n_epochs * n_rows * (60 + 2 * n_features) * 1e-9 / workers.size)
 
 
 def train_widths(
     workers: Workers, settings: Settings, widths: Sequence[int], seed: int, deadline: float, progress: Progress
 ) -> Iterator[list[Trained]]:
     """Each width's members. The draws are the same at every width."""
-    n_members, data = settings.n_members or PAPER_MEMBERS, workers.data
+    n_members, data = settings.members, workers.data
     n_weights = n_members * sum(widths) * (data.cells.shape[1] + data.n_classes)
     check_limit("weights", n_weights, MAX_WEIGHTS, "Use fewer columns or members, or a smaller width.")
     recipes = [replace(settings.net_recipe(), width=width) for width in widths]
     n_tasks = len(widths) * n_members
-    deadline -= len(data.labels) * data.n_classes * n_members * 2e-8  # to count the last width's votes
+    # Workers on other machines share only the wall clock. Counting the last votes takes about 20 ns each.
+    deadline += time() - monotonic() - len(data.labels) * data.n_classes * n_members * 2e-8
     tasks = [
         Task(recipes[at // n_members], (seed, at % n_members), None, deadline, (n_tasks - at - 1) // workers.size + 1)
         for at in range(n_tasks)
@@ -119,31 +116,31 @@ def outcome_of(data: Rows, settings: Settings, members: list[Trained]) -> Outcom
         n_votes += member.left_out
     if not n_votes.any():
         raise ValueError("No member left a row out, so nothing can be said of the bag. Use more rows or members.")
-    oob = np.where(n_votes[:, None], total / np.maximum(n_votes, 1)[:, None], class_shares(data))
+    oob = np.where(n_votes[:, None], total / np.maximum(n_votes, 1)[:, None], data.class_shares())
     layers = tuple(
         Layer(*(np.concatenate(arrays) for arrays in zip(*layer, strict=True)))
         for layer in zip(*(member.layers for member in members), strict=True)
     )
     bag = Bag("paper", (Team(plain_basis(data.levels), layers),), np.zeros(data.n_classes))
     judged = where(n_votes)
-    histories = [member.history for member in members if len(member.history)] or [np.zeros((1, 2))]
-    architecture = {
-        "name": f"width {bag.width}",
-        "objective": settings.net_recipe().objective.label,
-        "width": bag.width,
-        "depth": 1,
-        "members": len(members),
-        "steps": round(float(np.mean([len(history) for history in histories]))),
-        "oob_log_loss": log_loss(oob[judged], data.labels[judged], data.weights_of(judged)),
-        "kept": True,
-        "share": 1.0,
-    }
-    training = {
-        "backpropagated": float(np.concatenate(histories)[:, 1].mean()),
-        "curve": {"unit": "epoch", "measure": "members' training error", "points": _curve(histories)},
-        "architectures": [architecture],
-    }
-    return Outcome(bag, oob, judged, [np.packbits(member.left_out) for member in members], training)
+    recipe, n_epochs = settings.net_recipe(), round(float(np.mean([len(member.history) for member in members])))
+    histories = [member.history for member in members if len(member.history)] or [np.array([[0.0, 1.0]])]
+    loss = log_loss(oob[judged], data.labels[judged], data.weights_of(judged))
+    tried = [
+        Architecture(
+            f"width {bag.width}", recipe.objective.label, bag.width, 1, len(members), n_epochs, loss, True, 1.0
+        )
+    ]
+    weakness = collapse_warning(recipe, np.concatenate([sigmoid(member.scores[:100]) for member in members]))
+    if n_epochs < 3 and settings.time_limit and not settings.max_epochs:
+        weakness = f"time_limit allowed only {n_epochs} epochs, so the model is weak. Give it more time."
+    curve, share = (
+        Curve("epoch", "members' training error", _curve(histories)),
+        float(np.concatenate(histories)[:, 1].mean()),
+    )
+    return Outcome(
+        bag, oob, judged, [np.packbits(member.left_out) for member in members], tried, curve, share, weakness
+    )
 
 
 def _curve(histories: list[np.ndarray]) -> list[list[Any]]:

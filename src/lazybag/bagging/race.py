@@ -1,248 +1,187 @@
 """The default recipe: unlike kinds train side by side, and the weak ones drop out early.
 
 Each round advances every running member by a share of its steps so far, and then looks at the
-out-of-bag votes. With a time limit the kinds enter as time allows, and then enter again on new folds.
+out-of-bag votes. A time limit decides how many kinds start. Time that they leave goes to the other
+kinds, and then to more members of the useful ones.
 """
 
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
-from math import inf, log
-from time import time
-from typing import Any
+from math import inf
 
 import numpy as np
 
+from lazybag.bagging.assembly import LEAST_SHARE, assemble, prune
+from lazybag.bagging.budget import RowBudget, TimeBudget, is_hurried
 from lazybag.bagging.calibration import Calibrator, Mix
-from lazybag.bagging.draws import draw_folds, n_units
-from lazybag.bagging.entry import FLOOR, Entry, Patience, Round, Seat, gather, run_round, score_left_out
-from lazybag.bagging.outcome import Outcome
+from lazybag.bagging.draws import draw_folds, n_groups
+from lazybag.bagging.entry import FLOOR, Entry, Patience, Round, Seat, gather, run_round
+from lazybag.bagging.outcome import Curve, Outcome
 from lazybag.bagging.workers import Workers, start_workers
+from lazybag.checks import warn
 from lazybag.encoding.encoder import sample_rows
 from lazybag.encoding.features import binned_basis, sorted_sample
 from lazybag.limits import MAX_WEIGHTS, check_limit
-from lazybag.model import Bag, Layer, Team, softmax
-from lazybag.packing import aligned_zeros
 from lazybag.progress import Progress
-from lazybag.recipe import FOLDS, Kind, Settings
-from lazybag.training.minibatch import Blueprint
+from lazybag.recipe import FOLDS, Settings
+from lazybag.training.minibatch import Blueprint, batch_size
 from lazybag.training.rows import Rows
 
 GROWTH = 0.35  # a round's steps, as a share of those so far
-LEAST_SHARE = 0.08  # of the mix; a kind below this is dropped, or pruned from the final bag
-BEHIND = 0.02  # to be dropped, a kind must also trail the best by this share of its loss,
+BEHIND = 0.02  # to be dropped, a kind with little of the mix must trail the best by this share of its loss,
 CATCHING_UP = 0.9  # keep this much of that distance from one round to the next,
 STRIKES = 3  # and do so for this many rounds
-WATCHED = 40_000  # rows whose votes steer the race
+WATCHED = 40_000  # rows whose votes steer the race; fewer with over ten classes
 MAX_KNOTS = 4_000  # in all columns together, where a wide table would otherwise have more
-MAX_WAVES = 6
-MAX_DRAWS = 12
+MAX_WAVES = 6  # times that a kind can enter
+MAX_DRAWS = 12  # of folds; further members use them again
+PROBE = 3  # steps by which the pace is first measured
+FAIR_STEPS, FAIR_EPOCHS = 60, 6  # another kind starts only if time allows each both of these
 
 
 def fit_bag(data: Rows, settings: Settings, seed: int, deadline: float, progress: Progress) -> Outcome:
-    data = deal(data, settings, seed)
-    with start_workers(data, settings.n_jobs) as workers:
-        return Race(workers, settings, seed, deadline, progress).run()
+    batch = batch_size(len(data.labels))
+    if is_hurried(len(data.labels), deadline):  # in LightGBM's time, this gives 15% less log loss
+        settings, batch = (
+            replace(settings, n_members=settings.n_members or FOLDS // 2),
+            min(batch, max(96, batch * 3 // 8)),
+        )
+    with start_workers(deal(data, settings, seed), settings.n_jobs) as workers:
+        return Race(workers, settings, seed, progress, batch).run(deadline)
 
 
 def deal(data: Rows, settings: Settings, seed: int) -> Rows:
     """Add the folds, and the rows to watch."""
-    n_members, n_rows = settings.n_members or FOLDS, len(data.labels)
-    n_draws = -(-n_members // FOLDS) * (len(settings.kinds()) + (MAX_WAVES - 1 if settings.time_limit else 0))
-    folds = draw_folds(data, min(FOLDS, n_members, n_units(data)), min(n_draws, MAX_DRAWS), np.random.default_rng(seed))
-    watched = np.arange(n_rows)[sample_rows(n_rows, min(WATCHED, max(5_000, 10 * WATCHED // data.n_classes)))]
-    return data._replace(folds=folds, watched=watched)
-
-
-def row_budget(n_rows: int) -> float:
-    """How many rows all members together may train on, when there is no time limit."""
-    return 15e6 + 100 * min(n_rows, 1e6) + 10 * n_rows
+    n_rows, n_folds = len(data.labels), min(FOLDS, settings.members, n_groups(data))
+    n_draws = -(-settings.members // n_folds) * (len(settings.kinds()) + (MAX_WAVES - 1 if settings.time_limit else 0))
+    folds = draw_folds(data, n_folds, min(n_draws, MAX_DRAWS), np.random.default_rng(seed))
+    n_watched = min(WATCHED, max(WATCHED // 8, 10 * WATCHED // data.n_classes))
+    return data._replace(folds=folds, watched=np.arange(n_rows)[sample_rows(n_rows, n_watched)])
 
 
 class Race:
-    def __init__(self, workers: Workers, settings: Settings, seed: int, deadline: float, progress: Progress) -> None:
-        self.workers, self.settings, self.seed, self.deadline, self.progress = (
-            workers,
-            settings,
-            seed,
-            deadline,
-            progress,
-        )
+    def __init__(self, workers: Workers, settings: Settings, seed: int, progress: Progress, batch: int) -> None:
+        self.workers, self.settings, self.seed, self.progress = workers, settings, seed, progress
         self.data: Rows = workers.data
+        self.kinds, self.n_members = settings.kinds(), settings.members
         self.calibrator = Calibrator(self.data, self.data.watched)
         self.ordered = sorted_sample(self.data.cells)
-        self.n_rows, self.n_members = len(self.data.labels), settings.n_members or FOLDS
-        self.batch = int(min(max(256, self.n_rows // 200), 1024, max(self.n_rows * 5 // 6, 16)))
+        self.n_rows, self.n_folds = len(self.data.labels), int(self.data.folds[0].max()) + 1
+        self.batch = batch
+        self.steps_per_epoch = self.n_rows * (1 - 1 / self.n_folds) / self.batch
+        # Training outweighs looking at the votes, and a large table is not judged on a sliver of it.
+        self.least_steps = max(10, len(self.data.watched) // (2 * self.batch), self.n_rows // (8 * self.batch))
+        self.budget: RowBudget | TimeBudget = RowBudget(self.n_rows, self.n_members)
         self.entries: list[Entry] = []  # one for each kind that has entered
-        self.curve: list[tuple[int, float, float]] = []
+        self.curve = Curve("step", "out-of-bag log loss", [])
         self.rows_seen = self.rows_updated = 0
-        self.seconds_per_row = 0.0  # that a member trains on or scores, all overheads included
 
-    def run(self) -> Outcome:
-        kinds = list(enumerate(self.settings.kinds()))
-        if self.deadline == inf:
-            self.entries = [self._enter(kind, place) for place, kind in kinds]
-            self._race(self.entries)
+    def run(self, deadline: float = inf) -> Outcome:
+        if deadline == inf:
+            self.entries = [self._enter(place) for place in range(len(self.kinds))]
+            self.curve.points.extend(self._race(self.entries))
         else:
-            self._use_time(kinds)
-        return self._finish()
+            self.budget = TimeBudget(deadline)
+            self._use_time()
+        return assemble(self.workers, self.entries, self.calibrator, self.curve, self.rows_updated / self.rows_seen)
 
-    def _use_time(self, kinds: list[tuple[int, Kind]]) -> None:
-        for wave in range(MAX_WAVES):
-            useful = self._prune()[0] if wave else []
-            for place, kind in kinds:
-                if wave and not any(entry.blueprint.kind.name == kind.name for entry in useful):
-                    continue
-                if self.entries and self._affordable_rows() < 4 * self._first_steps() * self.batch * self.n_members:
-                    return
-                entry = self._enter(kind, place + wave, wave)
-                self._race([entry])
-                self.entries += [] if wave else [entry]
-                if wave:
-                    self._merge(self.entries[place], entry)
+    def _use_time(self) -> None:
+        self.entries = [self._enter(0)]
+        share = self._round(self.entries, int(min(PROBE, self._most_steps())))
+        self.curve.points.append([self.entries[0].steps, self.entries[0].loss, share])
+        fair = max(FAIR_STEPS, FAIR_EPOCHS * self.steps_per_epoch)
+        self.entries += [
+            self._enter(place) for place in range(1, int(min(self._steps_left(1) / fair, len(self.kinds))))
+        ]
+        self.curve.points.extend(self._race(self.entries))
+        if self.entries[0].trained < 2 * self.least_steps and not self.settings.max_epochs:
+            warn(f"time_limit allowed only {self.entries[0].trained} steps, so the model is weak. Give it more time.")
+        for place, wave in self._later_entries():
+            if self._steps_left(1) < max(entry.steps for entry in self.entries):
+                break
+            entry = self._enter(place, wave)
+            points = list(self._race([entry]))
+            if wave:
+                self.entries[place].absorb(entry, self.calibrator)
+            else:
+                self.entries.append(entry)
+            steps, loss = self.curve.points[-1][0] + entry.trained, prune(self.entries, self.calibrator)[1].loss
+            self.curve.points.append([steps, loss, points[-1][2]])
 
-    def _enter(self, kind: Kind, draw: int, wave: int = 0) -> Entry:
-        data = self.data
-        assert data.folds is not None
+    def _later_entries(self) -> Iterator[tuple[int, int]]:
+        """The place of a kind, and how often it has entered before."""
+        yield from ((place, 0) for place in range(len(self.entries), len(self.kinds)))
+        for wave in range(1, MAX_WAVES):
+            if sum(entry.blueprint.n_weights for entry in self.entries) * self.n_members * (wave + 1) <= MAX_WEIGHTS:
+                yield from ((self.entries.index(entry), wave) for entry in prune(self.entries, self.calibrator)[0])
+
+    def _enter(self, place: int, wave: int = 0) -> Entry:
+        data, kind = self.data, self.kinds[place].for_rows(self.n_rows)
         bins = min(kind.bins, MAX_KNOTS // max(int((data.levels == 0).sum()), 1))
-        blueprint = Blueprint(
-            kind.for_rows(self.n_rows), binned_basis(data.levels, self.ordered, bins), data.n_classes, self.batch
-        )
-        n_weights = np.prod(blueprint.shape) * self.n_members * len(self.settings.kinds())
-        check_limit("weights", int(n_weights), MAX_WEIGHTS, "Use fewer columns or members, or a smaller width.")
-        n_folds = int(data.folds[0].max()) + 1
-        first = draw * -(-self.n_members // n_folds)
-        seats = [Seat((first + at // n_folds) % len(data.folds), at % n_folds) for at in range(self.n_members)]
-        starts = [(blueprint, np.random.default_rng([self.seed, wave, draw, at])) for at in range(self.n_members)]
+        blueprint = Blueprint(kind, binned_basis(data.levels, self.ordered, bins), data.n_classes, self.batch)
+        n_weights = blueprint.n_weights * self.n_members * len(self.kinds)
+        check_limit("weights", n_weights, MAX_WEIGHTS, "Use fewer columns or members, or a smaller width.")
+        first = (place + wave) * -(-self.n_members // self.n_folds)
+        seats = [
+            Seat((first + at // self.n_folds) % len(data.folds), at % self.n_folds) for at in range(self.n_members)
+        ]
+        starts = [(blueprint, np.random.default_rng([self.seed, wave, place, at])) for at in range(self.n_members)]
         return Entry(blueprint, seats, starts, Patience(self.n_rows))
 
-    def _first_steps(self) -> int:
-        return max(10, min(self.n_rows, WATCHED) // (2 * self.batch), self.n_rows // (8 * self.batch))
+    def _steps_left(self, n_running: int) -> float:
+        """For each of so many kinds, with enough set aside to score every row twice more for each that has entered."""
+        to_score = (
+            (self.n_rows + len(self.data.watched)) * sum(len(entry.seats) for entry in self.entries) // self.n_folds
+        )
+        return self.budget.rows_left(to_score) / (self.batch * self.n_members * n_running)
 
-    def _affordable_rows(self) -> float:
-        """How many rows members can still train on, with time left to score every row once more."""
-        if not self.seconds_per_row:
-            return inf
-        closing = self.n_rows * (1 + len(self.entries)) * -(-self.n_members // FOLDS)
-        return (self.deadline - time()) / self.seconds_per_row - closing
+    def _most_steps(self) -> float:
+        return max(1, int(self.settings.max_epochs * self.steps_per_epoch)) if self.settings.max_epochs else inf
 
-    def _race(self, entries: list[Entry]) -> None:
-        steps, patience, mix = 0, Patience(self.n_rows), None
-        budget = inf if self.deadline < inf else row_budget(self.n_rows) * self.n_members / FOLDS
-        most = inf if self.settings.max_epochs is None else max(1, self.settings.max_epochs * self.n_rows // self.batch)
+    def _race(self, entries: list[Entry]) -> Iterator[list[float]]:
+        """Train these until they stop. Yield each round's steps, log loss and share of rows backpropagated."""
+        patience, mix = Patience(self.n_rows), None
         while running := [entry for entry in entries if entry.trainees]:
-            per_step = self.batch * self.n_members * len(running)
-            wanted = max(self._first_steps(), GROWTH * steps)
-            affordable = min(budget - self.rows_seen, self._affordable_rows() * 0.8) / per_step
-            if steps and min(affordable, most - steps) < max(2, wanted / 5):
+            steps = max(entry.trained for entry in running)
+            wanted = max(self.least_steps, GROWTH * steps)
+            n_steps = int(min(wanted, self._steps_left(len(running)), self._most_steps() - steps))
+            if n_steps < max(1, wanted / 10) and all(entry.weights for entry in running):
                 break
-            if affordable == inf:  # a time limit, but no pace measured yet
-                affordable = 3
-            n_steps = int(max(1, min(wanted, affordable, most - steps)))
-            steps += n_steps
-            share = self._round(running, n_steps, steps)
+            share = self._round(running, max(n_steps, 1))
             if len(entries) > 1:
                 mix = self.calibrator.fit([entry.leads for entry in entries], mix and mix.weights)
-                self._drop_weak(entries, mix)
-            loss = mix.loss if mix else entries[0].loss
-            if not self.entries or entries is self.entries:
-                self.curve.append((steps, loss, share))
-            done = 1 - (self.deadline - time()) / self.settings.time_limit if self.settings.time_limit else 0
-            self.progress(done or log(steps) / log(budget / self.batch), f"step {steps:,}, log loss {loss:.4f}")
+                _drop_weak(entries, mix)
+            steps, loss = running[0].trained, mix.loss if mix else entries[0].loss
+            self.progress(self.budget.share_done(), f"step {steps:,}, log loss {loss:.4f}")
+            yield [steps, loss, share]
             if patience.is_over(loss, steps):
                 break
         for entry in entries:
             entry.trainees = []
 
-    def _round(self, running: list[Entry], n_steps: int, steps: int) -> float:
+    def _round(self, running: list[Entry], n_steps: int) -> float:
         """Advance these kinds and keep their best checkpoints. Return the share of rows backpropagated."""
-        started, updates = time(), 0
         tasks = [
             Round(*member, n_steps) for entry in running for member in zip(entry.trainees, entry.seats, strict=True)
         ]
-        results = self.workers.map(run_round, tasks)
+        results, updates = self.workers.map(run_round, tasks), 0
         for entry in running:
-            entry.trainees, scores = map(list, zip(*islice(results, self.n_members), strict=True))
-            updates += sum(trainee.n_updates for trainee in entry.trainees)
-            leads = self.calibrator.leads(gather(self.data, entry.seats, scores, self.data.watched))
-            entry.alone, loss = self.calibrator.fit([leads], entry.alone)
-            if loss <= entry.loss:
-                entry.loss, entry.leads, entry.steps = loss, leads, steps
-                entry.weights = [trainee.weights.copy() for trainee in entry.trainees]
-            if entry.patience.is_over(loss, steps):
-                entry.trainees = []
+            trainees, scores = map(list, zip(*islice(results, self.n_members), strict=True))
+            updates += sum(trainee.n_updates for trainee in trainees)
+            entry.record(trainees, gather(self.data, entry.seats, scores, self.data.watched), self.calibrator)
         seen = len(tasks) * n_steps * self.batch
         self.rows_seen, self.rows_updated = self.rows_seen + seen, self.rows_updated + updates
-        self.seconds_per_row = (time() - started) / (seen + len(running) * len(self.data.watched) / 2)
+        self.budget.spend(seen, len(tasks) * len(self.data.watched) // self.n_folds)
         return updates / seen
 
-    def _drop_weak(self, entries: list[Entry], mix: Mix) -> None:
-        best = min(entry.loss for entry in entries)
-        for entry, weight in zip(entries, mix.weights, strict=False):
-            behind = (entry.loss + FLOOR) / (best + FLOOR) - 1
-            hopeless = behind > BEHIND and behind > CATCHING_UP * entry.behind
-            entry.strikes = entry.strikes + 1 if hopeless and weight < LEAST_SHARE * mix.weights[:-1].sum() else 0
-            entry.behind = behind
-            if entry.strikes >= STRIKES:
-                entry.trainees = []
 
-    def _merge(self, entry: Entry, more: Entry) -> None:
-        """Add members of the same kind, unless time cut them so short that they do harm."""
-        share = len(more.seats) / (len(entry.seats) + len(more.seats))
-        leads = entry.leads + share * (more.leads - entry.leads)
-        loss = self.calibrator.fit([leads], entry.alone).loss
-        if loss < entry.loss:
-            entry.seats, entry.weights = entry.seats + more.seats, entry.weights + more.weights
-            entry.leads, entry.loss = leads, loss
-
-    def _prune(self) -> tuple[list[Entry], Mix]:
-        """The kinds that add something out of bag, and their mix."""
-        kept = list(self.entries)
-        while True:
-            mix = self.calibrator.fit([entry.leads for entry in kept])
-            weights = mix.weights[:-1]
-            if len(kept) == 1 or weights.min() > LEAST_SHARE * weights.sum():
-                return kept, mix
-            del kept[len(kept) - 1 - weights[::-1].argmin()]
-
-    def _finish(self) -> Outcome:
-        data, (kept, mix) = self.data, self._prune()
-        offset = mix.weights[-1] * self.calibrator.log_shares
-        teams, total = [], np.tile(offset, (self.n_rows, 1))
-        for entry, weight in zip(kept, mix.weights.tolist(), strict=False):
-            blueprint = entry.blueprint
-            halves = np.array(entry.weights, dtype=np.float16)  # halves the file; no measured cost in log loss
-            packed = aligned_zeros(*halves.shape)
-            packed[...] = halves
-            layers = tuple(Layer(*map(np.ascontiguousarray, layer)) for layer in blueprint.layers(halves))
-            teams.append(Team(blueprint.basis, layers, weight))
-            tasks = [(blueprint, seat, weights) for seat, weights in zip(entry.seats, packed, strict=True)]
-            total += weight * gather(data, entry.seats, list(self.workers.map(score_left_out, tasks)), slice(None))
-        shares = {
-            id(entry): team.weight / max(mix.weights[:-1].sum(), 1e-300)
-            for entry, team in zip(kept, teams, strict=True)
-        }
-        training = {
-            "backpropagated": self.rows_updated / self.rows_seen,
-            "curve": {
-                "unit": "step",
-                "measure": "out-of-bag log loss",
-                "points": [list(point) for point in self.curve],
-            },
-            "architectures": [_describe(entry, shares.get(id(entry))) for entry in self.entries],
-        }
-        left_out = [np.packbits(seat.left_out(data)) for seat in kept[0].seats]
-        return Outcome(Bag("default", tuple(teams), offset), softmax(total), slice(None), left_out, training)
-
-
-def _describe(entry: Entry, share: float | None) -> dict[str, Any]:
-    kind = entry.blueprint.kind
-    return {
-        "name": kind.name,
-        "objective": kind.objective.label,
-        "width": int(kind.width),
-        "depth": kind.depth,
-        "members": len(entry.seats),
-        "steps": entry.steps,
-        "oob_log_loss": entry.loss,
-        "kept": share is not None,
-        "share": float(share or 0),
-    }
+def _drop_weak(entries: list[Entry], mix: Mix) -> None:
+    best = min(entry.loss for entry in entries)
+    for entry, weight in zip(entries, mix.weights, strict=False):
+        behind = (entry.loss + FLOOR) / (best + FLOOR) - 1
+        hopeless = behind > BEHIND and behind > CATCHING_UP * entry.behind
+        entry.strikes = entry.strikes + 1 if hopeless and weight < LEAST_SHARE * mix.weights[:-1].sum() else 0
+        entry.behind = behind
+        if entry.strikes >= STRIKES:
+            entry.trainees = []

@@ -7,12 +7,12 @@ from math import inf
 import numpy as np
 
 from lazybag.bagging.criteria import HIGHER_IS_BETTER, member_criteria, oob_criterion, smoothed
-from lazybag.bagging.draws import draw_folds, n_units, where
+from lazybag.bagging.draws import draw_folds, n_groups
 from lazybag.bagging.outcome import Outcome
 from lazybag.bagging.workers import start_workers
 from lazybag.progress import Progress, quiet
 from lazybag.recipe import Settings
-from lazybag.training.rows import Rows
+from lazybag.training.rows import Rows, where
 
 CV_FOLDS = 5
 HOLDOUT_PARTS = 3  # one is held out
@@ -49,7 +49,7 @@ def _paper_trials(
     from lazybag.training.online import with_features
 
     rng = np.random.default_rng(seed)
-    parts, folds = (draw_folds(data, min(count, n_units(data)), 1, rng)[0] for count in (HOLDOUT_PARTS, CV_FOLDS))
+    parts, folds = (draw_folds(data, min(count, n_groups(data)), 1, rng)[0] for count in (HOLDOUT_PARTS, CV_FOLDS))
     splits = [where(parts != 0), *(where(folds != fold) for fold in np.unique(folds))]
     tasks = [
         Task(replace(settings.net_recipe(), width=width), (seed, at, 1), rows)
@@ -73,9 +73,10 @@ def _default_trials(
     data: Rows, settings: Settings, widths: Sequence[int], seed: int, progress: Progress
 ) -> Iterator[tuple[Outcome, dict[str, float]]]:
     from lazybag.bagging.race import Race, deal
+    from lazybag.training.minibatch import batch_size
 
     each = [replace(settings, width=width) for width in widths]
     with start_workers(deal(data, each[0], seed), settings.n_jobs) as workers:
         for at, own in enumerate(each):
             progress(at / len(each), f"width {own.width}")
-            yield Race(workers, own, seed, inf, quiet).run(), {}
+            yield Race(workers, own, seed, quiet, batch_size(len(data.labels))).run(), {}

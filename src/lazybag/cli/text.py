@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
+from lazybag.checks import some
+
 if TYPE_CHECKING:
     from lazybag.model import Model
-
-SHOWN = 12  # names in a list
 
 
 def _printable(text: str) -> str:
@@ -39,10 +39,6 @@ def grid(rows: Sequence[Sequence[str]]) -> str:
         )
         for row in rows
     )
-
-
-def some(items: Sequence[str], most: int = SHOWN) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
 def model_facts(model: "Model") -> dict[str, Any]:

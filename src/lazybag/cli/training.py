@@ -62,8 +62,6 @@ def fit(
         from lazybag.report.page import make_report
 
         rows = evaluate(fitted, job.X, job.y, job.settings["n_jobs"])
-        if fitted.oob is not None:  # even where rows of weight zero make these other than the training rows
-            rows = rows._replace(proba=fitted.oob, seen=True)
         make_report(model, report, rows, job.file.lines, job.file.source.unit)
         note(f"Wrote {report}.")
 

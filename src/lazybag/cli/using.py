@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from lazybag import evaluation
+from lazybag.checks import check_number
 from lazybag.cli.outputs import check_outputs
 from lazybag.cli.text import describe_measures, describe_model, model_facts, note, say, say_json
 from lazybag.encoding.infer import find_column
@@ -15,7 +16,6 @@ from lazybag.io.tables import known_target, read_file, read_parts
 from lazybag.io.writers import write_table
 from lazybag.model import Fit
 from lazybag.prediction import Predictor, is_small_job
-from lazybag.recipe import check_number
 
 
 def predict(

@@ -1,6 +1,5 @@
 """How one column was read in training, and reading it that way again."""
 
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from lazybag.checks import warn
 from lazybag.encoding.dates import date_styles, epoch_seconds, parse_dates
 from lazybag.encoding.numbers import number_styles, parse_numbers, split_plain, strays
 from lazybag.encoding.table import Raw, Text, as_text, take
@@ -25,7 +25,7 @@ class Column:
     name: str
     type: Literal["number", "category", "date", "ignored"]
     style: str = ""  # how text was read as numbers or dates, where that mattered
-    lenient: bool = False  # training met stray words here, and read them as gaps
+    lenient: bool = False  # training met stray words here, and read them as gaps; or met dates as seconds
     codes: dict[str, int] = field(default_factory=dict)  # by each spelling seen in training
     gaps: int = 0
     note: str = ""
@@ -41,6 +41,10 @@ class Column:
         if isinstance(raw, np.ndarray):
             if raw.dtype.kind == "M" and self.type == "number":
                 raise ValueError(f"Column {self.name!r} held numbers in training but now holds dates.")
+            if raw.dtype.kind != "M" and self.type == "date" and not self.lenient and not np.isnan(raw).all():
+                raise ValueError(
+                    f"Column {self.name!r} held dates in training but now holds numbers. Convert them to dates."
+                )
             return epoch_seconds(raw) if raw.dtype.kind == "M" else raw
         values, words, _ = parse(self.name, self.type, raw, lambda: usual(self))
         for word in strays(words):
@@ -49,7 +53,7 @@ class Column:
                     f"Column {self.name!r} held {self.type}s in training but now holds {word!r}. "
                     f"Convert it to a {self.type} or leave the cell empty."
                 )
-            warnings.warn(f"Column {self.name!r}: words such as {word!r} are read as gaps.", stacklevel=2)
+            warn(f"Column {self.name!r}: words such as {word!r} are read as gaps.")
             break
         return values
 

@@ -1,16 +1,18 @@
 """From a table to its cells: float32, (rows, cells), C order."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from math import isfinite
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from lazybag.checks import listed
 from lazybag.encoding.columns import Column, common_style
 from lazybag.encoding.dates import CYCLES, cycle
-from lazybag.encoding.infer import Inspector, chosen_types, find_name, listed, reason_to_ignore
+from lazybag.encoding.infer import Inspector, chosen_types, find_name, reason_to_ignore
 from lazybag.encoding.table import Table, as_table
 
 Scaling = Literal["robust", "range"]
@@ -51,7 +53,7 @@ class Encoder:
         table = as_table(X, declared_types=False)
         positions = self.locate(table)
         if table.matrix is not None and self._all_numbers:
-            return self.scale(table.matrix.T, positions)
+            return self._scale(table.n_rows, partial(_from_matrix, table.matrix, positions))
         pairs = [(self.columns[at], table.column(position)) for at, position in zip(self.used, positions, strict=True)]
 
         def usual(column: Column) -> str:
@@ -63,7 +65,7 @@ class Encoder:
             )
             return common_style(column.type, alike) or column.style or table.number_style * (column.type == "number")
 
-        return self.scale([column.read(raw, usual) for column, raw in pairs], table.n_rows)
+        return self._scale(table.n_rows, partial(_from_columns, [column.read(raw, usual) for column, raw in pairs]))
 
     def locate(self, table: Table) -> list[int]:
         """Where each used column is in `table`: by name if both sides have names, else by position."""
@@ -85,35 +87,30 @@ class Encoder:
             )
         return self.used
 
-    def scale(self, values: Sequence[np.ndarray] | np.ndarray, where: list[int] | int) -> np.ndarray:
-        """Cells from each used column's values: the rows `where` of a matrix, or a list of `where` rows."""
-        n_rows = where if isinstance(where, int) else len(values[0])
+    def _scale(self, n_rows: int, values_of: Callable[[slice], np.ndarray]) -> np.ndarray:
+        """`values_of` some rows gives a new float64 array, (used columns, rows)."""
         cells = np.empty((n_rows, len(self.cells)), dtype=np.float32)
         step = max(BLOCK // max(len(self.cells), 1), 256)
-        for start in range(0, n_rows if self.cells else 0, step):
-            rows = slice(start, start + step)
-            if isinstance(values, np.ndarray):
-                block = values[:, rows][where].astype(float, copy=False)
-            else:
-                block = np.array([column[rows] for column in values], dtype=float)
-            cells[rows] = self._scale_block(block).T
+        with np.errstate(over="ignore", invalid="ignore"):
+            for start in range(0, n_rows if self.cells else 0, step):
+                cells[start : start + step] = self._scale_block(values_of(slice(start, start + step))).T
         return cells
 
     def _scale_block(self, values: np.ndarray) -> np.ndarray:
         source, centre, factor, fill, squashed, derived = self._plan
-        clean = np.isfinite(values).all()
+        clean = isfinite(np.add.reduce(values, axis=None))
         if not clean and np.isinf(values).any():
             raise infinity_error(self.columns[self.used[np.isinf(values).any(axis=1).argmax()]].name)
-        block = values[source]
+        block = values.take(source, axis=0) if derived else values
         for at, part in derived:
             block[at] = np.isnan(block[at]) if part == "gap" else cycle(part, block[at])
-        with np.errstate(over="ignore", invalid="ignore"):
-            block -= centre
-            block *= factor
-        np.minimum(np.maximum(block, -FAR, out=block), FAR, out=block)
-        if len(squashed):
-            block[squashed] = squash(block[squashed])
-        return np.where(np.isnan(block), fill, block) if not clean else block
+        block -= centre
+        block *= factor
+        sizes = np.minimum(np.abs(block), FAR)
+        if squashed is not None:  # outliers keep their order but not their pull
+            sizes[squashed] = KNEE * np.log1p(sizes[squashed] / KNEE)
+        np.copysign(sizes, block, out=block)
+        return block if clean else np.where(np.isnan(block), fill, block)
 
     @cached_property
     def _names(self) -> list[str]:
@@ -121,23 +118,27 @@ class Encoder:
 
     @cached_property
     def _all_numbers(self) -> bool:
-        return all(self.columns[at].type != "category" for at in self.used)
+        return all(self.columns[at].type == "number" for at in self.used)
 
     @cached_property
-    def _plan(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, list[tuple[int, str]]]:
+    def _plan(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Any, list[tuple[int, str]]]:
         source = np.searchsorted(self.used, [cell.column for cell in self.cells])
         centre, factor, fill = np.array([cell[3:] for cell in self.cells]).T[:, :, None]
         squashed = np.flatnonzero([self.is_squashed(cell) for cell in self.cells])
         derived = [(at, cell.part) for at, cell in enumerate(self.cells) if cell.part not in ("value", "code")]
-        return source, centre, factor, fill, squashed, derived
+        which = None if not len(squashed) else slice(None) if len(squashed) == len(self.cells) else squashed
+        return source, centre, factor, fill, which, derived
 
     def is_squashed(self, cell: Cell) -> bool:
         return self.scaling == "robust" and not cell.levels and cell.part != "gap"
 
 
-def squash(scaled: np.ndarray) -> np.ndarray:
-    """Linear near zero and logarithmic far from it, so that outliers keep their order but not their pull."""
-    return np.copysign(KNEE * np.log1p(np.abs(scaled) / KNEE), scaled)
+def _from_matrix(matrix: np.ndarray, positions: list[int], rows: slice) -> np.ndarray:
+    return matrix[rows].T.take(positions, axis=0).astype(float, copy=False)
+
+
+def _from_columns(columns: list[np.ndarray], rows: slice) -> np.ndarray:
+    return np.array([column[rows] for column in columns], dtype=float)
 
 
 def infinity_error(name: str) -> ValueError:
@@ -176,9 +177,7 @@ def fit_encoder(
             column = Column(column.name, "ignored", gaps=column.gaps, note=reason or "has no usable value")
         columns.append(column)
     encoder = Encoder(tuple(columns), tuple(cells), scaling, table.named)
-    if table.matrix is not None and encoder._all_numbers:
-        return encoder, encoder.scale(table.matrix.T, encoder.used)
-    return encoder, encoder.scale(used_values, table.n_rows)
+    return encoder, encoder._scale(table.n_rows, partial(_from_columns, used_values))
 
 
 def _cells(at: int, column: Column, values: np.ndarray, sample: np.ndarray | slice, scaling: Scaling) -> list[Cell]:

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
+from lazybag.checks import listed
 from lazybag.encoding.columns import FILE_STYLE, RARE, Column, common_style, parse, sample_text
 from lazybag.encoding.dates import epoch_seconds, parse_date
 from lazybag.encoding.numbers import LEADING_ZERO, parse_number, strays
@@ -37,11 +38,6 @@ def find_column(wanted: str | int, names: list[str]) -> int:
     if at is None:
         raise ValueError(f"There is no column {wanted!r}. The columns are {listed(names)}.")
     return at
-
-
-def listed(values: Iterable[Any], most: int = 12) -> str:
-    shown = [repr(value) for value in values]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
 
 
 def text_type(raw: Raw) -> Literal["number", "date", "category"]:
@@ -82,6 +78,7 @@ class Inspector:
         column = Column(name, "date" if kind == "date" else "number", style)
         if isinstance(raw, np.ndarray):
             values = epoch_seconds(raw) if raw.dtype.kind == "M" else raw
+            column = replace(column, lenient=kind == "date" and raw.dtype.kind != "M")
         else:
             values, words, used = parse(name, kind, raw, lambda: style or self._table_style(kind))
             column = replace(column, style=used or style)

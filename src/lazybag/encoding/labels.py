@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lazybag.encoding.infer import listed
+from lazybag.checks import listed
 from lazybag.encoding.table import is_gap
 from lazybag.limits import MAX_CELLS, MAX_CLASSES, check_limit
 

@@ -17,7 +17,7 @@ def _grammar(mark: str, separator: str) -> re.Pattern[str]:
 
 GRAMMARS = {"point": _grammar(".", ","), "comma": _grammar(",", ".")}
 TO_PLAIN = {"point": str.maketrans("", "", ",' "), "comma": str.maketrans(",", ".", ".' ")}
-UNDRESS = str.maketrans("−–’\u00a0\u202f\u2009", "--'   ", "$€£¥₹")
+UNDRESS = str.maketrans("−–’\u00a0\u202f\u2009０１２３４５６７８９．，－", "--'   0123456789.,-", "$€£¥₹")
 INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 LEADING_ZERO = re.compile(r"\s*0\d+\s*")
 

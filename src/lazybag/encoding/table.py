@@ -7,8 +7,11 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
+from functools import lru_cache
+from importlib import import_module
+from itertools import chain
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
 
 FEW_ROWS = 16  # up to here, one trip through Python objects beats asking a frame for each column
 NUMBER_TYPES = (int, float, np.integer, np.floating, Decimal)
+GAP_TYPES = ("NoneType", "NAType", "NaTType")
 
 
 class Text(NamedTuple):
@@ -45,7 +49,7 @@ class Text(NamedTuple):
 Raw: TypeAlias = "np.ndarray | Text | pl.Series"
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Table:
     names: list[str]
     named: bool  # False if the names only stand for positions
@@ -66,11 +70,16 @@ def take(raw: Raw, rows: np.ndarray) -> Raw:
 
 
 def position_names(n_columns: int) -> list[str]:
-    return [f"x{position}" for position in range(n_columns)]
+    return list(_position_names(n_columns))
+
+
+@lru_cache(8)
+def _position_names(n_columns: int) -> tuple[str, ...]:
+    return tuple(f"x{position}" for position in range(n_columns))
 
 
 def is_gap(value: Any) -> bool:
-    return value is None or type(value).__name__ == "NAType" or value != value
+    return type(value).__name__ in GAP_TYPES or value != value
 
 
 def spell(value: Any) -> str:
@@ -79,11 +88,18 @@ def spell(value: Any) -> str:
         return str(value)
     if is_gap(value):
         return ""
-    if isinstance(value, float | np.floating) and abs(value) < 1e18 and value == int(value):
+    if isinstance(value, float | np.floating) and abs(float(value)) < 1e18 and value == int(value):
         return str(int(value))
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return value.isoformat() if isinstance(value, date) else str(value)
+
+
+def _shortest(value: Any) -> Any:
+    """So that 0.1 is one category whether it was kept in 32 bits or in 64."""
+    return (
+        np.float32(value) if isinstance(value, float) and abs(value) < 2**23 and np.float32(value) == value else value
+    )
 
 
 def as_text(raw: Raw) -> Text:
@@ -91,7 +107,7 @@ def as_text(raw: Raw) -> Text:
         return raw
     if isinstance(raw, np.ndarray):
         values, codes = np.unique(raw, return_inverse=True)
-        return Text([spell(value) for value in values], codes)
+        return Text([spell(_shortest(value)) for value in values], codes)
     import polars as pl
 
     raw = raw.fill_null("")
@@ -100,14 +116,27 @@ def as_text(raw: Raw) -> Text:
 
 
 def from_objects(values: Sequence[Any]) -> Raw:
+    """What the same values would give in a typed column. Whole numbers too long for a float stay exact."""
     types = set(map(type, values))
-    if all(issubclass(kind, NUMBER_TYPES) and kind is not bool for kind in types - {type(None)}):
-        exact = types == {int} and min(values) >= -(2**63) and max(values) < 2**63
-        return np.array(values, dtype=np.int64 if exact else float)
+    if types == {float}:
+        return np.array(values)
+    present = {kind for kind in types if kind.__name__ not in GAP_TYPES}
+    if present and all(issubclass(kind, timedelta) for kind in present):
+        return np.array([np.nan if is_gap(value) else value / timedelta(seconds=1) for value in values])
+    if all(issubclass(kind, NUMBER_TYPES) and kind is not bool for kind in present):
+        numbers = np.array(
+            values if present == types else [None if is_gap(value) else value for value in values], dtype=float
+        )
+        if present != {int} or not _beyond_floats(numbers):
+            return numbers
     index: dict[str, int] = {}
     spellings = values if types == {str} else map(spell, values)
     codes = [index.setdefault(spelling, len(index)) for spelling in spellings]
     return Text(list(index), np.array(codes))
+
+
+def _beyond_floats(numbers: np.ndarray) -> bool:
+    return bool(np.fmax.reduce(np.abs(numbers)) >= 2**53)
 
 
 def from_numpy(values: np.ndarray) -> Raw:
@@ -128,8 +157,13 @@ def from_pandas(series: Any) -> Raw:
     if isinstance(dtype, np.dtype):
         return from_numpy(series.to_numpy())
     if dtype.kind in "iuf":
-        return series.to_numpy(dtype=float, na_value=np.nan)
+        numbers = series.to_numpy(dtype=float, na_value=np.nan)
+        return numbers if dtype.kind == "f" or not _beyond_floats(numbers) else from_objects(series.tolist())
+    if dtype.kind == "O" and dtype.type is not str:
+        return from_objects(series.tolist())
     codes, values = series.factorize()
+    if dtype.kind == "m":
+        return np.append([value / timedelta(seconds=1) for value in values], np.nan)[codes]
     return Text(["", *map(spell, values.tolist())], codes + 1)
 
 
@@ -143,7 +177,11 @@ def from_polars(series: "pl.Series") -> Raw:
         return Declared(*as_text(series.cast(pl.String)))
     if dtype.is_decimal():
         series = series.cast(pl.Float64)
-    return from_objects(series.to_list()) if dtype.is_nested() else from_numpy(series.to_numpy())
+    if dtype.is_nested() or (
+        dtype.is_integer() and (dtype == pl.Int128 or series.has_nulls() and _beyond_floats(series.to_numpy()))
+    ):
+        return from_objects(series.to_list())
+    return from_numpy(series.to_numpy())
 
 
 class Declared(Text):
@@ -154,9 +192,14 @@ def as_table(X: Any, declared_types: bool = True) -> Table:
     """View `X` as a table. Without `declared_types`, a small frame may forget its dtypes."""
     if isinstance(X, Table):
         return X
+    if type(X) is np.ndarray:
+        return _array_table(X)
     pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
     if pandas and isinstance(X, pandas.DataFrame):
         return _pandas_table(X, declared_types)
+    if hasattr(X, "__arrow_c_stream__") and hasattr(X, "schema") and not (polars and isinstance(X, polars.DataFrame)):
+        polars = import_module("polars")
+        X = polars.DataFrame(X)
     if polars and isinstance(X, polars.LazyFrame):
         X = X.collect()
     if polars and isinstance(X, polars.DataFrame):
@@ -170,6 +213,10 @@ def as_table(X: Any, declared_types: bool = True) -> Table:
     array = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
     if np.ma.is_masked(X):
         array = np.where(np.ma.getmaskarray(X), np.array(None), array)
+    return _array_table(array)
+
+
+def _array_table(array: np.ndarray) -> Table:
     _check_shape(array.shape)
     matrix = array if array.dtype.kind in "iuf" else None
     return Table(position_names(array.shape[1]), False, len(array), lambda at: from_numpy(array[:, at]), matrix)
@@ -177,7 +224,9 @@ def as_table(X: Any, declared_types: bool = True) -> Table:
 
 def _pandas_table(X: Any, declared_types: bool) -> Table:
     _check_shape(X.shape)
-    names = [f"x{name}" if isinstance(name, Integral) else str(name) for name in X.columns.tolist()]
+    names = [
+        f"x{name}" if type(name) is not str and isinstance(name, Integral) else str(name) for name in X.columns.tolist()
+    ]
     if len(X) <= FEW_ROWS and not declared_types:
         return _object_table(names, X.to_numpy(dtype=object).tolist())
     named = names != position_names(len(names))
@@ -185,7 +234,7 @@ def _pandas_table(X: Any, declared_types: bool) -> Table:
 
 
 def _object_table(names: list[str], rows: Sequence[Sequence[Any]]) -> Table:
-    plain = all(type(value) in (int, float) for row in rows for value in row)
+    plain = set(map(type, chain(*rows))) <= {int, float, type(None)}
     matrix = np.array(rows, dtype=float) if plain else None
     return Table(names, True, len(rows), lambda at: from_objects([row[at] for row in rows]), matrix)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from lazybag.bagging.draws import where
+from lazybag.checks import check_number, warn
 from lazybag.encoding.encoder import sample_rows
 from lazybag.encoding.features import plain_basis
 from lazybag.encoding.labels import as_vector, distinct
@@ -16,8 +16,9 @@ from lazybag.fitting import prepare, seed_from
 from lazybag.model import Layer, Team, normalised_outputs, sigmoid
 from lazybag.packing import LANES, aligned_zeros, padded
 from lazybag.prediction import scorer
-from lazybag.recipe import NetRecipe, Schedule, check_number, find_objective, softprop
+from lazybag.recipe import NetRecipe, Schedule, find_objective, softprop
 from lazybag.threads import Threads
+from lazybag.training.rows import where
 
 if TYPE_CHECKING:
     from lazybag.training.online import Net
@@ -116,7 +117,7 @@ class NetClassifier(TableClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, row_margin: Any = None) -> Self:
         """Train until the paper's rule ends it. `row_margin` gives each row a margin of its own."""
-        from lazybag.training.online import Lesson, Net, warn_if_collapsed, with_features
+        from lazybag.training.online import Lesson, Net, collapse_warning, with_features
 
         recipe, rng = self._recipe(), np.random.default_rng(seed_from(self.random_state))
         prepared = prepare(X, flat_labels(y), "range", sample_weight, column_types=self.column_types)
@@ -130,7 +131,10 @@ class NetClassifier(TableClassifier):
         self._encoder = prepared.encoder
         self._describe_input(prepared.encoder, prepared.classes)
         self._adopt(net)
-        warn_if_collapsed(recipe, sigmoid(self._scores(prepared.rows.cells[sample_rows(len(held), 1000)])))
+        if weakness := collapse_warning(
+            recipe, sigmoid(self._scores(prepared.rows.cells[sample_rows(len(held), 1000)]))
+        ):
+            warn(weakness)
         return self
 
     def partial_fit(
@@ -180,6 +184,8 @@ class NetClassifier(TableClassifier):
 
     def _scores(self, cells: np.ndarray) -> np.ndarray:
         layers = tuple(Layer(w[None], b[None]) for w, b in zip(self.coefs_, self.intercepts_, strict=True))
+        if [layer.coefs.shape for layer in layers] != self._shapes:  # the kernel checks no bounds
+            raise ValueError("coefs_ must keep the shapes that fit gave them.")
         scores = scorer(Team(plain_basis(self._encoder.levels), layers), smooth=True)(cells)[0].astype(float)
         if scores.shape[1] == 1:
             return np.hstack([-scores, scores])
@@ -204,6 +210,7 @@ class NetClassifier(TableClassifier):
 
     def _adopt(self, net: "Net") -> Self:
         layers = net.layers()
+        self._shapes = [layer.coefs.shape for layer in layers]
         self._net, self.n_iter_ = net, len(net.history)
         self.coefs_: list[np.ndarray] = [layer.coefs[0] for layer in layers]
         self.intercepts_: list[np.ndarray] = [layer.intercepts[0] for layer in layers]

@@ -11,11 +11,13 @@ import numpy as np
 from lazybag.bagging.criteria import HIGHER_IS_BETTER
 from lazybag.bagging.outcome import Outcome, with_rivals
 from lazybag.bagging.widths import pick, try_widths
+from lazybag.checks import check_choice, check_number
 from lazybag.estimators.bag import LazyBagClassifier
+from lazybag.estimators.base import flat_labels
 from lazybag.fitting import Prepared, conclude, prepare_bag, seed_from
 from lazybag.limits import MAX_WIDTH
 from lazybag.progress import progress_bar
-from lazybag.recipe import Settings, check_choice, check_number
+from lazybag.recipe import Settings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -118,7 +120,7 @@ def select_width(
         check_number("Each width", width, 1, MAX_WIDTH, whole=True)
     chosen = Settings(recipe=recipe, n_members=n_members, n_jobs=n_jobs, random_state=random_state, **settings)
     seed = seed_from(random_state)
-    prepared, rows = prepare_bag(X, y, chosen, sample_weight, groups)
+    prepared = prepare_bag(X, flat_labels(y), chosen, sample_weight, groups)
     with progress_bar(bool(chosen.verbose)) as progress:
-        table, outcomes = try_widths(rows, chosen, sorted(set(map(int, tried))), seed, progress)
+        table, outcomes = try_widths(prepared.rows, chosen, sorted(set(map(int, tried))), seed, progress)
     return Selection(criterion, table, prepared, chosen, outcomes)

@@ -12,6 +12,8 @@ from uuid import uuid4
 def check_writable(path: str | Path) -> None:
     """Refuse a hopeless path before any long work."""
     target = Path(path)
+    if str(path) == "-":
+        raise ValueError("This cannot go to standard output. Give the name of a file.")
     if target.is_dir():
         raise ValueError(f"{str(path)!r} is a folder. Give the name of a file.")
     folder = target.resolve().parent

@@ -8,7 +8,9 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from itertools import chain, islice
+from operator import and_
 
 import numpy as np
 import polars as pl
@@ -30,7 +32,11 @@ def read_delimited(first: bytes, others: Iterator[bytes], expected: Sequence[str
     if not numbered:
         raise ValueError("It is empty.")
     start = find_start([row for _, row in numbered], expected)
-    line = numbered[start.first_row][0] if start.first_row < len(numbered) else head.count(b"\n") + 2
+    line = (
+        numbered[start.first_row][0]
+        if start.first_row < len(numbered)
+        else numbered[-1][0] + "".join(numbered[-1][1]).count("\n") + 1
+    )
     skipped = sum(map(len, islice(io.BytesIO(head), line - 1)))
     padded = any(cell != cell.strip() for _, row in numbered[:30] for cell in row) or f"{separator} ".encode() in head
     blocks = _blocks(chain([first[skipped:]], others), line, start.names, separator, padded)
@@ -60,6 +66,7 @@ def _rows(text: str, separator: str, first_line: int, strict: bool = True) -> It
     )
     if separator == SPACES:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # polars has no limit, so neither may this
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     line = first_line
     try:
@@ -79,10 +86,11 @@ def _blocks(texts: Iterator[bytes], line: int, names: list[str], separator: str,
         frame = None
         if len(text) > SMALL and separator != SPACES:
             frame = _regular(text, octets, n_lines + (not text.endswith(b"\n")), names, separator)
+        untidy = padded or (frame is not None and b'"' in text and b'""' in text) or (b"\r" in text and b"\r\r" in text)
         if frame is None:
             block = _careful(text.decode(), line, names, separator)
         else:
-            frame = frame.select(pl.all().str.strip_chars().replace("", None)) if padded else frame
+            frame = frame.select(pl.all().str.strip_chars().replace("", None)) if untidy else frame
             block = Block(frame, np.arange(line, line + frame.height))
         yield _without_stray_rows(block)
         line += n_lines
@@ -94,7 +102,7 @@ def _regular(text: bytes, octets: np.ndarray, n_lines: int, names: list[str], se
         return None
     try:
         frame = pl.read_csv(text, has_header=False, separator=separator, schema=dict.fromkeys(names, pl.String))
-    except pl.exceptions.PolarsError:
+    except (pl.exceptions.PolarsError, OSError):  # it takes a block that starts with "x^" for compressed
         return None
     extra = np.count_nonzero(octets == ord(separator)) - (len(names) - 1) * n_lines
     if quoted:
@@ -113,9 +121,9 @@ def _careful(text: str, first_line: int, names: list[str], separator: str) -> Bl
 def _without_stray_rows(block: Block) -> Block:
     """Leave out blank rows, and the header where files that were joined repeat it."""
     frame = block.frame
-    first = frame.to_series(0)
-    if not first.has_nulls() and not (first == first.name).any():
+    first = frame.to_series(0).alias("")  # polars takes a name such as ^a$ for a pattern
+    if not first.has_nulls() and not (first == frame.columns[0]).any():
         return block
-    header = pl.all_horizontal([frame[name].eq_missing(name) for name in frame.columns])
-    keep = ~frame.select(pl.all_horizontal(pl.all().is_null()) | header).to_series()
+    blank = reduce(and_, (series.alias("").is_null() for series in frame))
+    keep = ~(blank | reduce(and_, (series.alias("").eq_missing(series.name) for series in frame)))
     return Block(frame.filter(keep), block.lines[keep.to_numpy()])

@@ -83,7 +83,7 @@ def _open(stream: Any, on_disk: Path | None, expected: Sequence[str]) -> Source:
 
 
 def _parquet_blocks(file: Path | io.BytesIO) -> Iterator[Block]:
-    scan = pl.scan_parquet(file, glob=False)
+    scan = pl.scan_parquet(file, glob=False).select(pl.exclude(r"^__index_level_\d+__$"))  # pandas' row labels
     n_rows, step = scan.select(pl.len()).collect().item(), PARQUET_CELLS // max(len(scan.collect_schema()), 1) + 1
     for start in range(0, n_rows, step):
         frame = scan.slice(start, step).collect()
@@ -91,21 +91,23 @@ def _parquet_blocks(file: Path | io.BytesIO) -> Iterator[Block]:
 
 
 def _excel(content: bytes, expected: Sequence[str]) -> Source:
-    """The first sheet that holds a table."""
-    from python_calamine import CalamineError, CalamineWorkbook
+    """The first visible sheet that holds a table."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
-        sheet = next((sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1), sheets[0])
-        grid = sheet.to_python(skip_empty_area=False) if sheet.height else []
+        visible = (sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible)
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in visible)
+        grid = next(
+            (sheet.to_python(skip_empty_area=False) for sheet in sheets if min(sheet.height, sheet.width) > 1), []
+        )
     except CalamineError as error:
         raise ValueError(
             f"It is not a workbook that can be opened ({error}). If it is an archive, unpack it."
         ) from None
     numbered = [(at + 1, list(map(_exact, row))) for at, row in enumerate(grid) if any(cell != "" for cell in row)]
     if not numbered:
-        raise ValueError("It is empty.")
+        raise ValueError("It has no rows: no visible sheet holds a table.")
     start = find_start([row for _, row in numbered[:HEAD_ROWS]], expected)
     numbered = numbered[start.first_row :]
     block = text_block(start.names, [row for _, row in numbered], [line for line, _ in numbered])
@@ -124,10 +126,12 @@ def _arff(text: str) -> Source:
     # The parser knows no dates, and takes only a space after a keyword.
     text = re.sub(r"(?im)^[ \t]*(@\w+)[ \t]+", r"\1 ", text)
     text = re.sub(r"""(?im)^(@attribute (?:'[^']*'|"[^"]*"|\S+))\s+date\b.*$""", r"\1 string", text)
+    text = re.sub(r"(?im)^(@attribute .*\s)integer(?=\s*$)", r"\1numeric", text)  # or it cuts 1.7 to 1
     try:
         parsed = arff.loads(text)
     except (arff.ArffException, IndexError) as error:
-        raise ValueError(f"It is not valid ARFF: {error}") from None
+        fault = re.sub("(?<=.)(?=[A-Z])", " ", type(error).__name__).lower()  # its own messages fail on a "%"
+        raise ValueError(f"Line {getattr(error, 'line', 1):,} is not valid ARFF: {fault}.") from None
     columns = []
     for at, (name, kind) in enumerate(parsed["attributes"]):
         dtype = pl.Categorical if isinstance(kind, list) else pl.String if kind == "STRING" else pl.Float64

@@ -10,7 +10,7 @@ from lazybag.encoding.dates import CYCLES
 from lazybag.encoding.encoder import Encoder
 from lazybag.encoding.features import KNOTS
 from lazybag.limits import MAX_CLASSES, MAX_WEIGHTS, MAX_WIDTH
-from lazybag.model import Model, Team
+from lazybag.model import Architecture, Model, Team
 from lazybag.packing import STRIP, n_packed_rows, padded
 from lazybag.recipe import Settings
 
@@ -18,9 +18,6 @@ NUMBER = (int, float)
 MEASURES = dict.fromkeys(
     ["rows", "effective_rows", "accuracy", "log_loss", "baseline_accuracy", "baseline_log_loss"], NUMBER
 ) | {"confusion": [[NUMBER]], "calibration": [[NUMBER]]}
-ARCHITECTURE = {"name": str, "objective": str, "kept": bool} | dict.fromkeys(
-    ["width", "depth", "members", "steps", "oob_log_loss", "share"], NUMBER
-)
 SUMMARY = {
     "rows": int,
     "class_counts": [int],
@@ -31,7 +28,7 @@ SUMMARY = {
     "giveaways": [str],
     "backpropagated": NUMBER,
     "curve": {"unit": str, "measure": str, "points": [[NUMBER]]},
-    "architectures": [ARCHITECTURE],
+    "architectures": [Architecture.__annotations__],
 }
 
 

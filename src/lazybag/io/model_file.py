@@ -78,7 +78,7 @@ def load_model(path: str | Path) -> Model:
                 raise ModelFileError(
                     f"{name} has format version {version}, newer than this lazybag's {FORMAT_VERSION}. Upgrade lazybag."
                 )
-            tensors = file.get_tensors()
+            tensors = {name: file.get_tensor(name) for name in list(file.keys())}
         if version < 1 or checksum(metadata["model"], tensors) != metadata["checksum"]:
             raise ValueError("its checksum does not match")
         model = _assemble(json.loads(metadata["model"]), tensors)

@@ -1,6 +1,5 @@
 """Whole tables from files: `read_table`, and what the commands train, predict and evaluate on."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from lazybag.checks import warn
 from lazybag.encoding.infer import Inspector, find_name, text_type
 from lazybag.encoding.table import Table, as_table, as_text, from_polars
 from lazybag.encoding.words import category_keys, commonest_spellings
@@ -134,7 +134,7 @@ def read_table(path: str | Path, target: str | int | None = None) -> pl.DataFram
 def _parsed(series: pl.Series, inspector: Inspector, at: int) -> pl.Series:
     column, values = inspector.read(at)
     if column.lenient:
-        warnings.warn(f"Column {column.name!r}: {column.note}.", stacklevel=3)
+        warn(f"Column {column.name!r}: {column.note}.")
     parsed = pl.Series(series.name, values, nan_to_null=True)
     if column.type == "date":
         return (parsed * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))

@@ -4,6 +4,8 @@ import codecs
 from collections.abc import Iterator
 from typing import BinaryIO
 
+from lazybag.checks import warn
+
 BLOCK = 2**23
 
 
@@ -35,4 +37,6 @@ def _encoding(block: bytes) -> str:
     best = next((match for match in matches if match.encoding == "utf_8" and b"\0" not in block), matches.best())
     if best is None or "\0" in str(best):
         raise ValueError("It is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.")
+    if best.encoding == "cp1252":
+        warn("The file is not UTF-8, so it is read as Windows-1252. If letters look wrong, save it as UTF-8.")
     return best.encoding

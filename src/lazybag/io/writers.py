@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
+from lazybag.encoding.table import spell
 from lazybag.io.atomic import replacing
 
 EXCEL_ROWS, EXCEL_CHARACTERS = 1_048_576, 32_767
@@ -47,13 +48,19 @@ def _as_text(cells: pl.Series) -> pl.Series:
 def _write_csv(frames: Iterator[pl.DataFrame], file: Any, separator: str) -> None:
     for at, frame in enumerate(frames):
         names = _as_text(pl.Series(frame.columns))
-        columns = [_as_text(series.cast(pl.String)) if _is_text(series) else series for series in frame]
+        columns = [series if _is_plain(series) else _as_text(_spelt(series)) for series in frame]
         safe = pl.DataFrame([series.alias(name) for series, name in zip(columns, names, strict=True)])
         file.write(safe.write_csv(include_header=not at, separator=separator).encode())
 
 
-def _is_text(series: pl.Series) -> bool:
-    return series.dtype in (pl.String, pl.Categorical, pl.Enum)
+def _is_plain(series: pl.Series) -> bool:
+    return series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Date, pl.Datetime, pl.Time)
+
+
+def _spelt(series: pl.Series) -> pl.Series:
+    if series.dtype == pl.String:
+        return series
+    return pl.Series([None if value is None else spell(value) for value in series.to_list()], dtype=pl.String)
 
 
 def _write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
@@ -91,7 +98,7 @@ def _fill_sheet(frames: Iterator[pl.DataFrame], sheet: Any) -> None:
                 if isinstance(cell, str) and len(cell) > EXCEL_CHARACTERS:
                     raise ValueError(f"Row {row:,} has more text than an Excel cell holds. Write .csv instead.")
                 exact = isinstance(cell, int) and abs(cell) >= 10**15  # Excel keeps 15 digits of a number
-                if exact or isinstance(cell, str | bytes | list | dict):
+                if exact or isinstance(cell, str | bytes | list | dict) or getattr(cell, "year", 1900) < 1900:
                     sheet.write_string(row, column, str(cell))
                 else:
                     sheet.write(row, column, cell)

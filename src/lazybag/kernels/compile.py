@@ -3,6 +3,9 @@
 import logging
 from collections.abc import Callable
 from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 from numba import njit, types
@@ -13,6 +16,17 @@ Kernel = Callable[..., Any]
 # Without the reference counting that `_nrt` turns off, a kernel cannot allocate, and passing an
 # array to another kernel costs nothing.
 OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+@cache
+def _sources() -> str:
+    """A digest of all that kernels are built from. numba itself notices changes only to a kernel's own file."""
+    package = Path(__file__).parents[1]
+    files = [
+        *sorted(package.glob("kernels/*.py")),
+        *map(package.joinpath, ["packing.py", "recipe.py", "encoding/features.py"]),
+    ]
+    return sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:10]
 
 
 def reads(dtype: Any, n_axes: int) -> Any:
@@ -33,12 +47,14 @@ def kernel(*arguments: Any) -> Callable[[Kernel], Kernel]:
     """Compile now, for these argument types and no others."""
 
     def decorate(function: Kernel) -> Kernel:
-        try:
-            compiled = njit(cache=True, **OPTIONS)(function)
-        except RuntimeError:  # numba found no writable folder for its cache
-            compiled = njit(**OPTIONS)(function)
+        function.__qualname__ += "_" + _sources()  # which names the cache's files
         with event.install_listener("numba:compile", _Announcer()):
-            compiled.compile(arguments)
+            try:
+                compiled = njit(cache=True, **OPTIONS)(function)
+                compiled.compile(arguments)
+            except (RuntimeError, OSError, EOFError, UnpicklingError):  # no folder for the cache, or a damaged one
+                compiled = njit(**OPTIONS)(function)
+                compiled.compile(arguments)
         compiled.disable_compile()
         return compiled
 

@@ -136,7 +136,7 @@ def forward(
 
 
 @kernel(
-    reads(float32, 2), reads(int32, 2), reads(float32, 2), reads(float32, 3), int64, boolean, writes(float32, 3), WORK
+    reads(float32, 2), reads(int32, 2), reads(float32, 2), reads(float32, 3), int64, boolean, writes(float32, 3), *WORK
 )
 def score_rows(
     cells: np.ndarray,
@@ -146,9 +146,13 @@ def score_rows(
     n_features: int,
     smooth: bool,
     scores: np.ndarray,
-    work: Work,
+    rows: np.ndarray,
+    values: np.ndarray,
+    lengths: np.ndarray,
+    hidden: np.ndarray,
 ) -> None:
-    """Write every member's scores for every row: (members, rows, outputs)."""
+    """Write every member's scores for every row. The `Work` comes in parts, which numba accepts sooner."""
+    work = Work(rows, values, lengths, hidden)
     depth = len(work.hidden)
     block = len(work.lengths) - depth
     no_dropout = cells[:0]

@@ -38,7 +38,7 @@ def importance(model: Model, cells: np.ndarray, labels: np.ndarray) -> tuple[dic
             which = np.flatnonzero(column_of_cell[team.basis.tents.cell] == column)
             change = team.basis.features(shuffled, which) - team.basis.features(cells, which)
             scores.append(later_layers(own, smooth, first + change @ own[0].coefs[:, which]))
-        return log_loss(probabilities(bag, scores), labels)
+        return log_loss(probabilities(bag, np.concatenate(scores)), labels)
 
     whole = loss_without(-1)
     return {encoder.columns[at].name: loss_without(at) - whole for at in encoder.used}, len(np.unique(rows))

@@ -10,7 +10,7 @@ from lazybag.kernels import minibatch as kernels
 from lazybag.kernels.forward import new_work
 from lazybag.model import Layer
 from lazybag.packing import LANES, STRIP, aligned_zeros, layer_views, n_packed_rows, padded
-from lazybag.prediction import packed_scores
+from lazybag.prediction import Scorer
 from lazybag.recipe import Kind
 from lazybag.training.order import draw_rows
 from lazybag.training.rows import Rows
@@ -21,6 +21,11 @@ FIRST_SIZE = 1.5  # weights start within this, over the root of their unit's num
 MEMORY = 8  # step t counts as t**MEMORY in the averaged weights, so the last fifth of training dominates
 SHIFTS = 1024  # a row's dropout pattern is a window at one of this many places in a random strip
 ROWS_PER_CALL = 2**19
+
+
+def batch_size(n_rows: int) -> int:
+    """256 rows; all of a member's on a small table; and up to 1,024 where that still leaves 200 steps an epoch."""
+    return min(max(256, n_rows // 200), 1024, max(n_rows * 5 // 6, 16))
 
 
 @dataclass(frozen=True)
@@ -37,11 +42,15 @@ class Blueprint:
         room = padded(self.kind.width, STRIP)
         return n_packed_rows(self.basis.n_features, room, self.kind.depth, self.n_classes), room
 
+    @property
+    def n_weights(self) -> int:
+        return self.shape[0] * self.shape[1]
+
     def layers(self, packed: np.ndarray) -> tuple[Layer, ...]:
         return layer_views(packed, self.basis.n_features, self.kind.width, self.kind.depth, self.n_classes)
 
     def scores(self, weights: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        return packed_scores(self.basis, weights[None], self.kind.depth, False, self.n_classes, cells)[0]
+        return Scorer(self.basis, weights[None], self.kind.depth, False, self.n_classes)(cells)[0]
 
     @cached_property
     def chain(self) -> np.ndarray:

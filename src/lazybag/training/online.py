@@ -1,6 +1,5 @@
 """The papers' trainer: one net, updated after every row."""
 
-import warnings
 from dataclasses import dataclass
 from math import inf
 
@@ -38,7 +37,7 @@ def with_features(data: Rows) -> Rows:
 class Net:
     """A net with its velocity, its best weights so far and its history."""
 
-    lazy = True
+    lazy = True  # the benchmark turns this off, to measure what skipping rows saves
 
     def __init__(self, recipe: NetRecipe, n_features: int, n_classes: int, rng: np.random.Generator) -> None:
         if recipe.topology == "single" and n_classes != 2:
@@ -181,13 +180,13 @@ def _tiles(data: Rows, lesson: Lesson) -> np.ndarray:
     return tiles
 
 
-def warn_if_collapsed(recipe: NetRecipe, outputs: np.ndarray) -> None:
+def collapse_warning(recipe: NetRecipe, outputs: np.ndarray) -> str:
     """CB1's error also vanishes when all outputs are equal, and then the net has learnt little."""
     top = np.sort(outputs, axis=-1)
     lead = float(np.median(top[..., -1] - top[..., -2]))
-    if recipe.objective.has_margin and lead < COLLAPSED:
-        warnings.warn(
-            f"The outputs have collapsed: the highest typically leads by only {lead:.2g}. "
-            "Raise the margin, or check that the columns say anything about the label.",
-            stacklevel=3,
-        )
+    if lead >= COLLAPSED or not recipe.objective.has_margin:
+        return ""
+    return (
+        f"The outputs have collapsed: the highest typically leads by only {lead:.2g}. "
+        "Raise the margin, or check that the columns say anything about the label."
+    )

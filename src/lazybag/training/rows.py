@@ -13,12 +13,27 @@ class Rows(NamedTuple):
     weights: np.ndarray | None  # above zero, with a mean of one
     levels: np.ndarray  # int32 (cells,)
     n_classes: int
-    units: np.ndarray | None = None  # int32 (rows,): rows that share a number are drawn together
-    folds: np.ndarray | None = None  # int8 (draws, rows), for the default recipe
+    groups: np.ndarray | None = None  # int32 (rows,): rows that share a number are drawn together
+    folds: np.ndarray = np.empty((0, 0), dtype=np.int8)  # int8 (draws, rows), for the default recipe
     watched: np.ndarray = np.empty(0, dtype=int)  # the rows whose votes steer that recipe
+
+    def class_shares(self) -> np.ndarray:
+        totals = np.bincount(self.labels, self.weights, minlength=self.n_classes)
+        return totals / totals.sum()
+
+    def classes_in_one_group(self) -> np.ndarray:
+        """bool (classes,): those that no member can both learn and be judged on."""
+        labels = self.labels
+        if self.groups is not None:
+            labels = np.unique(self.groups.astype(np.int64) * self.n_classes + labels) % self.n_classes
+        return np.bincount(labels, minlength=self.n_classes) == 1
 
     def weights_of(self, rows: np.ndarray | slice) -> np.ndarray:
         return np.ones(len(self.labels[rows])) if self.weights is None else self.weights[rows]
+
+
+def where(mask: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(mask).astype(np.int32)
 
 
 def check_finite(weights: np.ndarray) -> None:

@@ -1,0 +1,51 @@
+"""From the race's entries to a bag."""
+
+import numpy as np
+
+from lazybag.bagging.calibration import Calibrator, Mix
+from lazybag.bagging.entry import Entry, gather, score_left_out
+from lazybag.bagging.outcome import Curve, Outcome
+from lazybag.bagging.workers import Workers
+from lazybag.model import Architecture, Bag, Layer, Team, softmax
+from lazybag.packing import aligned_zeros
+
+LEAST_SHARE = 0.08  # of the mix. A kind with less is not worth its time or its size.
+
+
+def prune(entries: list[Entry], calibrator: Calibrator) -> tuple[list[Entry], Mix]:
+    """The kinds that add something out of bag, and their mix."""
+    kept = list(entries)
+    while True:
+        mix = calibrator.fit([entry.leads for entry in kept])
+        weights = mix.weights[:-1]
+        if len(kept) == 1 or weights.min() > LEAST_SHARE * weights.sum():
+            return kept, mix
+        del kept[len(kept) - 1 - weights[::-1].argmin()]
+
+
+def assemble(
+    workers: Workers, entries: list[Entry], calibrator: Calibrator, curve: Curve, backpropagated: float
+) -> Outcome:
+    data, (kept, mix) = workers.data, prune(entries, calibrator)
+    offset = mix.weights[-1] * calibrator.log_shares
+    teams, shares, total = [], {}, np.tile(offset, (len(data.labels), 1))
+    for entry, weight in zip(kept, mix.weights.tolist(), strict=False):
+        blueprint = entry.blueprint
+        halves = np.array(entry.weights, dtype=np.float16)  # half the file, for an error of 1 in 2,000
+        packed = aligned_zeros(*halves.shape)
+        packed[...] = halves
+        layers = tuple(Layer(*map(np.ascontiguousarray, layer)) for layer in blueprint.layers(halves))
+        teams.append(Team(blueprint.basis, layers, weight))
+        shares[blueprint.kind.name] = weight / float(mix.weights[:-1].sum()) if weight else 1.0
+        tasks = [(blueprint, seat, weights) for seat, weights in zip(entry.seats, packed, strict=True)]
+        total += weight * gather(data, entry.seats, list(workers.map(score_left_out, tasks)), slice(None))
+    tried = []
+    for entry in entries:
+        kind = entry.blueprint.kind
+        sizes = int(kind.width), kind.depth, len(entry.seats), entry.steps
+        share = shares.get(kind.name, 0.0)
+        tried.append(Architecture(kind.name, kind.objective.label, *sizes, entry.loss, share > 0, share))
+    left_out = [np.packbits(seat.left_out(data)) for seat in kept[0].seats]
+    return Outcome(
+        Bag("default", tuple(teams), offset), softmax(total), slice(None), left_out, tried, curve, backpropagated
+    )

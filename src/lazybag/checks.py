@@ -1,0 +1,36 @@
+"""Checking a setting, and telling the user."""
+
+import sys
+import warnings
+from collections.abc import Iterable, Sequence
+from math import inf
+from numbers import Integral, Real
+from typing import Any
+
+
+def some(items: Sequence[str], most: int = 12) -> str:
+    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def listed(values: Iterable[Any], most: int = 12) -> str:
+    return some([repr(value) for value in values], most)
+
+
+def warn(message: str) -> None:
+    """A warning that points at the user's line, however deep it is raised."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("lazybag."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
+
+
+def check_choice(name: str, value: Any, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {listed(choices)}, got {value!r}.")
+
+
+def check_number(name: str, value: Any, low: float, high: float = inf, *, whole: bool = False) -> None:
+    number: Any = value
+    if isinstance(value, bool) or not isinstance(value, Integral if whole else Real) or not low <= number <= high:
+        span = f" from {low:g} to {high:g}" if high < inf else f" of at least {low:g}" * (low > -inf)
+        raise ValueError(f"{name} must be a {'whole ' * whole}number{span}, got {value!r}.")
