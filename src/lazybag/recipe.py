@@ -55,10 +55,14 @@ class Kind:
         return 0.005 if self.objective == Objective.SOFTMAX else 0.02
 
     def for_rows(self, n_rows: int) -> "Kind":
-        """More rows need less regularisation, and reward smaller steps."""
+        """More rows need less regularisation, and reward more bins and smaller steps."""
         less = smallness(n_rows)
         return replace(
-            self, lasso=self.lasso * less**0.6, dropout=self.dropout * less**0.6, rate=self.rate * less**0.15
+            self,
+            bins=round(self.bins / less**0.2),
+            lasso=self.lasso * less**0.6,
+            dropout=self.dropout * less**0.6,
+            rate=self.rate * less**0.15,
         )
 
 

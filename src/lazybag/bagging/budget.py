@@ -17,8 +17,8 @@ class RowBudget:
     """A count of rows for all members together, so that the model does not depend on the machine."""
 
     def __init__(self, n_rows: int, n_members: int) -> None:
-        # A floor for small, hard tables; 100 passes, about four for each member, up to a million rows; then fewer.
-        self._whole = (15e6 + 100 * min(n_rows, 1e6) + 10 * n_rows) * n_members / FOLDS
+        # A floor for small, hard tables; 180 passes, shared among the members, up to a million rows; then fewer.
+        self._whole = (15e6 + 180 * min(n_rows, 1e6) + 10 * n_rows) * n_members / FOLDS
         self._spent = 0
 
     def rows_left(self, to_score: int) -> float:

@@ -18,7 +18,7 @@ from lazybag.training.rows import Rows
 FULL_PACE = 6  # knots; 10% less log loss with 100 bins on 100,000 generated rows
 DECAY = 0.02
 FIRST_SIZE = 1.5  # weights start within this, over the root of their unit's number of inputs
-MEMORY = 8  # step t counts as t**MEMORY in the averaged weights, so the last fifth of training dominates
+MEMORY = 5  # step t counts as t**MEMORY in the averaged weights, so the last third of training dominates
 SHIFTS = 1024  # a row's dropout pattern is a window at one of this many places in a random strip
 ROWS_PER_CALL = 2**19
 
