@@ -204,3 +204,7 @@ def test_select_width_sees_that_a_hard_table_needs_width(recipe, tmp_path):
         found.table["bag_accuracy"]
     )
     assert new_bag("paper", width="auto").fit(X, y).width_ >= 4
+
+
+def test_cb1_learns_forty_classes():
+    assert new_bag(width=64, n_members=3).fit(*blobs(800, 60, 40, spread=2)).oob_score_ > 0.8

@@ -39,9 +39,9 @@ def learning_chart(curve: dict[str, Any]) -> Figure:
     steps, losses, shares = np.array(curve["points"]).T
     axes.semilogx(steps, losses, ".-", color=BLUE)
     axes.yaxis.label.set_color(BLUE)
-    whole = FuncFormatter(lambda value, _: f"{value:,.0f}" if f"{value:e}"[0] in "125" and value >= 1 else "")
+    whole = FuncFormatter(lambda value, _: f"{value:,.0f}" if f"{value:e}"[0] in "13" and value >= 1 else "")
     axes.xaxis.set_major_formatter(whole)
-    axes.xaxis.set_minor_formatter(whole if steps[-1] < 300 * steps[0] else NullFormatter())
+    axes.xaxis.set_minor_formatter(whole if steps[-1] < 1000 * steps[0] else NullFormatter())
     right = axes.twinx()
     right.plot(steps, shares, ".-", color=ORANGE)
     right.set_ylim(0, 1.02)

@@ -16,6 +16,7 @@ from lazybag.training.order import draw_rows
 from lazybag.training.rows import Rows
 
 FULL_PACE = 6  # knots; 10% less log loss with 100 bins on 100,000 generated rows
+FEW_CELLS = 50
 DECAY = 0.02
 FIRST_SIZE = 1.5  # weights start within this, over the root of their unit's number of inputs
 MEMORY = 5  # step t counts as t**MEMORY in the averaged weights, so the last third of training dominates
@@ -65,10 +66,11 @@ class Blueprint:
 
     @cached_property
     def pace(self) -> np.ndarray:
-        """A far knot sums the steps of all those before it, so many knots each take smaller ones."""
+        """A far knot sums the steps of all those before it, and a unit those of all its cells: many take smaller ones."""
         pace = np.ones(self.shape[0], dtype=np.float32)
         for first, _, n_knots in self.basis.layout.tolist():
             pace[first + 1 : first + 1 + n_knots] = (FULL_PACE / max(n_knots, FULL_PACE)) ** 0.5
+        pace[: self.basis.n_features] *= (FEW_CELLS / max(len(self.basis.levels), FEW_CELLS)) ** 0.75
         return pace
 
     @cached_property
@@ -105,6 +107,8 @@ class Trainee:
         for layer in others:
             layer.coefs[0] = self._uniform(kind.width, *layer.coefs.shape[1:])
         others[-1].coefs[0] *= 0.15  # near-equal first outputs: 1% less log loss, and fewer steps
+        # Outputs start at 1 / classes. From 0.5, CB1 pushes so many rivals down at once that every unit dies.
+        others[-1].intercepts[0] = -np.log(blueprint.n_classes - 1)
         kept = rng.random((kind.depth if kind.dropout else 0, SHIFTS + blueprint.shape[1])) >= kind.dropout
         self.keep = kept / np.float32(1 - kind.dropout)
 
