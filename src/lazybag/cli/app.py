@@ -24,7 +24,7 @@ Groups = Annotated[str | None, Option(help="A column whose equal values keep row
 Weights = Annotated[str | None, Option(help="A column of row weights.")]
 Recipe = Annotated[str, Option(help="default or paper.")]
 Objective = Annotated[str | None, Option(help="cb-ce, cb-sse, ce, sse or softmax.")]
-Margin = Annotated[float | None, Option(help="CB1's margin, from -1 to 1.")]
+Margin = Annotated[float | None, Option(help="CB1's margin, up to 1.")]
 Members = Annotated[int | None, Option(help="Members per architecture.")]
 Patience = Annotated[int | None, Option(help="Paper recipe: epochs without progress before a member stops.")]
 Epochs = Annotated[int | None, Option(help="The most passes over the rows.")]

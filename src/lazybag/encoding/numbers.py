@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 
 import numpy as np
 
@@ -18,12 +17,15 @@ def _grammar(mark: str, separator: str) -> re.Pattern[str]:
 GRAMMARS = {"point": _grammar(".", ","), "comma": _grammar(",", ".")}
 TO_PLAIN = {"point": str.maketrans("", "", ",' "), "comma": str.maketrans(",", ".", ".' ")}
 UNDRESS = str.maketrans("−–’\u00a0\u202f\u2009０１２３４５６７８９．，－", "--'   0123456789.,-", "$€£¥₹")
+PLAIN = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
 INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 LEADING_ZERO = re.compile(r"\s*0\d+\s*")
 
 
 def parse_number(spelling: str, style: str) -> float | None:
     """The number that `spelling` is in this style, or None."""
+    if style == "point" and PLAIN.fullmatch(spelling):
+        return float(spelling)
     text, factor = spelling.translate(UNDRESS).strip().rstrip(":*"), 1.0  # a slip, or a footnote's mark
     if text.startswith("(") and text.endswith(")"):  # an accountant's minus
         text, factor = text[1:-1].strip(), -1.0
@@ -36,10 +38,13 @@ def parse_number(spelling: str, style: str) -> float | None:
     return None
 
 
-def number_styles(spellings: Iterable[str]) -> tuple[set[str], str | None]:
+def number_styles(spellings: list[str]) -> tuple[set[str], str | None]:
     """The styles that some spelling needs, and a spelling that the two styles read differently."""
     needed, ambiguous = set(), None
+    any_comma = "," in "".join(spellings)
     for spelling in spellings:
+        if needed and not any_comma:
+            break
         if "," in spelling or "." in spelling:
             point, comma = parse_number(spelling, "point"), parse_number(spelling, "comma")
             if (point is None) != (comma is None):

@@ -31,7 +31,7 @@ class LazyBagClassifier(TableClassifier):
         bootstrap draws, with equal votes.
     objective : {"cb-ce", "cb-sse", "ce", "sse", "softmax"}, optional
         For every member. ``"softmax"`` is for the default recipe only.
-    margin : float from -1 to 1, optional
+    margin : float from 0 to 1, or from -1 in the paper recipe, optional
         The lead that a row's true class needs for CB1 to skip the row.
     width : "auto" or int, default="auto"
         Units per hidden layer. ``"auto"`` chooses the architecture for the bag.
