@@ -89,9 +89,9 @@ def files() -> str:
         X.with_columns(label=y).write_csv(path)
 
         def read_and_encode() -> None:
-            fit_encoder(read_file(path).labelled(X.width)[0].table("label"), "robust")
+            fit_encoder(read_file(path).labelled(X.width)[0].table("label"), "robust", n_threads=2)
 
-        ours, theirs = np.median([[timed(read_and_encode), timed(lambda: pl.read_csv(path))] for _ in range(3)], axis=0)
+        ours, theirs = np.median([[timed(read_and_encode), timed(lambda: pl.read_csv(path))] for _ in range(5)], axis=0)
         text = f"Reading and encoding 1,000,000 rows takes {ours:.2f} s, "
         text += f"{ours / theirs:.1f}× the {theirs:.2f} s of `polars.read_csv` alone."
         LazyBagClassifier(width=64, random_state=0).fit(X[:5000], y[:5000]).save(model)

@@ -116,7 +116,12 @@ def main() -> None:
         for table in table_names("suite"):
             for model in models:
                 if split == 0 or model in (*PEERS, "lazybag", "lazybag in lightgbm's time") and model not in SLOW:
-                    print(records.get(in_own_process(measure), model=model, table=table, split=split), file=sys.stderr)
+                    try:
+                        print(
+                            records.get(in_own_process(measure), model=model, table=table, split=split), file=sys.stderr
+                        )
+                    except ZeroDivisionError as error:  # scikit-learn's MLP, on a batch that bagging gave no weight
+                        print(f"{model} failed on {table}: {error}", file=sys.stderr)
     write_page(
         pd.DataFrame([row for row in records.rows if row["table"] in table_names("suite")]),
         [*PEERS, "lazybag", *TIMED_AS],

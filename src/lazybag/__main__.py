@@ -1,3 +1,3 @@
-from lazybag.cli.app import main
+from lazybag.cli.app import start
 
-main()
+start()

@@ -23,6 +23,7 @@ from lazybag.model import Fit, Model
 from lazybag.prediction import Predictor
 from lazybag.progress import Progress, quiet
 from lazybag.recipe import Settings
+from lazybag.threads import count_threads
 from lazybag.training.rows import Rows
 
 
@@ -45,6 +46,7 @@ def prepare(
     class_weight: Mapping[Any, float] | str | None = None,
     column_types: Mapping[str | int, str] | None = None,
     classes: np.ndarray | None = None,
+    n_threads: int = 1,
 ) -> Prepared:
     """Check and encode. `scaling` may be an encoder, and `classes` given, from rows seen before."""
     table = as_table(X)
@@ -60,7 +62,7 @@ def prepare(
     if isinstance(scaling, Encoder):
         encoder, cells = scaling, scaling.transform(kept)
     else:
-        encoder, cells = fit_encoder(kept, scaling, column_types)
+        encoder, cells = fit_encoder(kept, scaling, column_types, n_threads)
         _warn_of_ignored(encoder)
     return Prepared(table, counted, encoder, classes, Rows(cells, labels, weights, encoder.levels, len(classes)))
 
@@ -83,7 +85,15 @@ def known_labels(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
 def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: Any) -> Prepared:
     """The prepared table, with the groups that must stay together in a draw."""
     scaling: Scaling = "range" if settings.recipe == "paper" else "robust"
-    prepared = prepare(X, y, scaling, sample_weight, settings.class_weight, settings.column_types)
+    prepared = prepare(
+        X,
+        y,
+        scaling,
+        sample_weight,
+        settings.class_weight,
+        settings.column_types,
+        n_threads=count_threads(settings.n_jobs),
+    )
     rows = prepared.rows
     if groups is None:
         return replace(prepared, rows=rows._replace(groups=find_copies(rows.cells, rows.levels, rows.labels)))

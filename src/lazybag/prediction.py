@@ -45,7 +45,7 @@ def scorer(team: Team, smooth: bool) -> Scorer:
 
 
 def dense_scores(team: Team, smooth: bool, cells: np.ndarray, out: np.ndarray) -> None:
-    """The same scores by matrix products: slower per row, but spared the 0.4 s that numba takes to start."""
+    """The same scores by matrix products: slower per row, but spared the 0.15 s that numba takes to start."""
     layers = as_float32(team.layers)
     out[...] = later_layers(layers, smooth, apply(layers[0], team.basis.features(cells)))
 

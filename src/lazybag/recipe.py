@@ -74,7 +74,6 @@ KINDS = (
     Kind("fine", margin=0.5, bins=100, lasso=0.3),
     Kind("smooth", rate=0.01, dropout=0.05),
     Kind("sparse", Objective.SOFTMAX, bins=32, lasso=3.0, width=64, rate=0.01, dropout=0.05),
-    Kind("shallow", Objective.SOFTMAX, bins=100, lasso=0.5, width=64, depth=1, rate=0.015, dropout=0.0),
 )
 FOLDS = 6
 

@@ -54,3 +54,11 @@ class Threads:
         for halt in self._halts:
             halt[0] = 1
         self._pool.shutdown(cancel_futures=True)
+
+
+def each(function: Callable[[Any], Result], items: Sequence[Any], n_threads: int) -> list[Result]:
+    """For short calls that need no halting."""
+    if n_threads == 1:
+        return [function(item) for item in items]
+    with Threads(None, n_threads) as threads:
+        return list(threads.map(lambda data, item, halt: function(item), items))

@@ -1,5 +1,6 @@
 """Where members train: on threads, or on the Dask cluster that joblib has been pointed at."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from typing import Any, Self, TypeAlias
@@ -22,7 +23,10 @@ class Cluster:
 
     def map(self, function: Callable[[Any, Any, np.ndarray], Result], tasks: Sequence[Any]) -> Iterator[Result]:
         jobs = [_Job(function, task) for task in tasks]
-        self._futures = self._client.map(_Job.run, jobs, data=self._sent, pure=False)
+        with warnings.catch_warnings():
+            # Members travel in the graph on purpose: scattered, they would be lost with their worker.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            self._futures = self._client.map(_Job.run, jobs, data=self._sent, pure=False)
         return (future.result() for future in self._futures)
 
     def __enter__(self) -> Self:

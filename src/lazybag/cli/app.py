@@ -1,5 +1,7 @@
 """The commands and their flags."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -175,6 +177,13 @@ def demo(folder: Annotated[Path | None, Option(help="Keep the files here.")] = N
 
 def _show_warning(message: Warning | str, *where: Any, **how: Any) -> None:
     note(f"Note: {message}")
+
+
+def start() -> None:
+    """As a process. Collecting garbage while importing, and again at exit, is a sixth of a small job."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    main()
 
 
 def main(arguments: list[str] | None = None) -> None:

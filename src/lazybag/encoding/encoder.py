@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain
 from math import isfinite
 from typing import Any, Literal, NamedTuple
 
@@ -14,11 +15,12 @@ from lazybag.encoding.columns import Column, common_style
 from lazybag.encoding.dates import CYCLES, cycle
 from lazybag.encoding.infer import Inspector, chosen_types, find_name, reason_to_ignore
 from lazybag.encoding.table import Table, as_table
+from lazybag.threads import each
 
 Scaling = Literal["robust", "range"]
 MAX_CATEGORIES = {"robust": 1000, "range": 100}  # the on-line trainer stores a feature for each
 SAMPLE = 20_000  # rows from which quantiles are taken
-BLOCK = 32_768  # cells scaled at once, so that the temporaries stay in cache
+BLOCK = 65_536  # cells scaled at once, so that the temporaries stay in cache
 FAR = 1e6  # scaled values are held within this, so that float32 never overflows
 KNEE = 2.0  # robust scaling is linear for about this many quartile ranges, then logarithmic
 
@@ -87,13 +89,16 @@ class Encoder:
             )
         return self.used
 
-    def _scale(self, n_rows: int, values_of: Callable[[slice], np.ndarray]) -> np.ndarray:
+    def _scale(self, n_rows: int, values_of: Callable[[slice], np.ndarray], n_threads: int = 1) -> np.ndarray:
         """`values_of` some rows gives a new float64 array, (used columns, rows)."""
         cells = np.empty((n_rows, len(self.cells)), dtype=np.float32)
         step = max(BLOCK // max(len(self.cells), 1), 256)
-        with np.errstate(over="ignore", invalid="ignore"):
-            for start in range(0, n_rows if self.cells else 0, step):
+
+        def fill(start: int) -> None:
+            with np.errstate(over="ignore", invalid="ignore"):
                 cells[start : start + step] = self._scale_block(values_of(slice(start, start + step))).T
+
+        each(fill, range(0, n_rows if self.cells else 0, step), n_threads)
         return cells
 
     def _scale_block(self, values: np.ndarray) -> np.ndarray:
@@ -156,28 +161,29 @@ def sample_rows(n_rows: int, most: int = SAMPLE) -> np.ndarray | slice:
 
 
 def fit_encoder(
-    table: Table, scaling: Scaling, column_types: Mapping[str | int, str] | None = None
+    table: Table, scaling: Scaling, column_types: Mapping[str | int, str] | None = None, n_threads: int = 1
 ) -> tuple[Encoder, np.ndarray]:
     """The encoder of a training table, and the table's cells."""
     check_unique(table.names)
     chosen = chosen_types(table, column_types)
-    inspector = Inspector(table, MAX_CATEGORIES[scaling])
-    sample = sample_rows(table.n_rows)
-    columns, cells, used_values = [], [], []
-    for at in range(len(table.names)):
+    inspector, sample = Inspector(table, MAX_CATEGORIES[scaling]), sample_rows(table.n_rows)
+
+    def study(at: int) -> tuple[Column, list[Cell], np.ndarray | None]:
         column, values = inspector.read(at, chosen.get(at))
         if values.dtype.kind == "f" and np.isinf(values).any():
             raise infinity_error(column.name)
+        if column.type == "ignored":
+            return column, [], None
         reason = "" if at in chosen else reason_to_ignore(column, values, keep_constants=scaling == "range")
-        own = [] if reason or column.type == "ignored" else _cells(at, column, values, sample, scaling)
-        if own:
-            cells += own
-            used_values.append(values)
-        elif column.type != "ignored":
-            column = Column(column.name, "ignored", gaps=column.gaps, note=reason or "has no usable value")
-        columns.append(column)
-    encoder = Encoder(tuple(columns), tuple(cells), scaling, table.named)
-    return encoder, encoder._scale(table.n_rows, partial(_from_columns, used_values))
+        if not reason and (cells := _cells(at, column, values, sample, scaling)):
+            return column, cells, values
+        return Column(column.name, "ignored", gaps=column.gaps, note=reason or "has no usable value"), [], None
+
+    n_threads = n_threads if table.n_rows > SAMPLE else 1
+    columns, cells, values = zip(*each(study, range(len(table.names)), n_threads), strict=True)
+    encoder = Encoder(columns, tuple(chain(*cells)), scaling, table.named)
+    used = [own for own in values if own is not None]
+    return encoder, encoder._scale(table.n_rows, partial(_from_columns, used), n_threads)
 
 
 def _cells(at: int, column: Column, values: np.ndarray, sample: np.ndarray | slice, scaling: Scaling) -> list[Cell]:

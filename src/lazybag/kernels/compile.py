@@ -51,7 +51,8 @@ def kernel(*arguments: Any) -> Callable[[Kernel], Kernel]:
         with event.install_listener("numba:compile", _Announcer()):
             try:
                 compiled = njit(cache=True, **OPTIONS)(function)
-                compiled.compile(arguments)
+                if not _load_directly(compiled, arguments):
+                    compiled.compile(arguments)
             except (RuntimeError, OSError, EOFError, UnpicklingError):  # no folder for the cache, or a damaged one
                 compiled = njit(**OPTIONS)(function)
                 compiled.compile(arguments)
@@ -59,6 +60,20 @@ def kernel(*arguments: Any) -> Callable[[Kernel], Kernel]:
         return compiled
 
     return decorate
+
+
+def _load_directly(compiled: Any, arguments: tuple[Any, ...]) -> bool:
+    """Load a cached kernel without first importing all that numba needs to compile one, which takes 0.2 s.
+
+    This is what `compile` does on a cache hit, by private names. Should they change, `compile` still works.
+    """
+    try:
+        cached = compiled._cache._load_overload(arguments, compiled.targetctx)
+        if cached is not None:
+            compiled.add_overload(cached)
+    except (AttributeError, TypeError):
+        return False
+    return cached is not None
 
 
 class _Announcer(event.Listener):

@@ -83,6 +83,9 @@ def mine_and_rival(n_outputs: int, low: int, high: int, signal: np.ndarray) -> t
     if n_outputs == 1:
         output = signal[OUTPUTS, 0]
         return (output, ONE - output) if low == 0 else (ONE - output, output)
+    if n_outputs <= 4:  # the highest of four lanes takes half as long to find
+        few = between(0, n_outputs, load(signal, OUTPUTS, 0, 4), ZERO)
+        return highest(between(low, high, few, ZERO)), highest(between(low, high, ZERO, few))
     mine, rival = zeros(LANES), zeros(LANES)
     for first in range(0, n_outputs, LANES):
         outputs = between(0, n_outputs - first, load(signal, OUTPUTS, first, LANES), ZERO)

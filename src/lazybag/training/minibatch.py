@@ -66,7 +66,7 @@ class Blueprint:
 
     @cached_property
     def pace(self) -> np.ndarray:
-        """A far knot sums the steps of all those before it, and a unit those of all its cells: many take smaller ones."""
+        """A far knot sums the steps of those before it, and a unit those of its cells. So many take smaller ones."""
         pace = np.ones(self.shape[0], dtype=np.float32)
         for first, _, n_knots in self.basis.layout.tolist():
             pace[first + 1 : first + 1 + n_knots] = (FULL_PACE / max(n_knots, FULL_PACE)) ** 0.5
