@@ -106,7 +106,7 @@ class Encoder:
         clean = isfinite(np.add.reduce(values, axis=None))
         if not clean and np.isinf(values).any():
             raise infinity_error(self.columns[self.used[np.isinf(values).any(axis=1).argmax()]].name)
-        block = values.take(source, axis=0) if derived else values
+        block = values[source] if derived else values
         for at, part in derived:
             block[at] = np.isnan(block[at]) if part == "gap" else cycle(part, block[at])
         block -= centre
@@ -139,7 +139,7 @@ class Encoder:
 
 
 def _from_matrix(matrix: np.ndarray, positions: list[int], rows: slice) -> np.ndarray:
-    return matrix[rows].T.take(positions, axis=0).astype(float, copy=False)
+    return matrix[rows].take(positions, axis=1).astype(float, copy=False).T
 
 
 def _from_columns(columns: list[np.ndarray], rows: slice) -> np.ndarray:
