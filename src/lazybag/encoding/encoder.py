@@ -20,7 +20,7 @@ from lazybag.threads import each
 Scaling = Literal["robust", "range"]
 MAX_CATEGORIES = {"robust": 1000, "range": 100}  # the on-line trainer stores a feature for each
 SAMPLE = 20_000  # rows from which quantiles are taken
-BLOCK = 65_536  # cells scaled at once, so that the temporaries stay in cache
+BLOCK = 2**17  # cells scaled at once, so that the temporaries stay in cache
 FAR = 1e6  # scaled values are held within this, so that float32 never overflows
 KNEE = 2.0  # robust scaling is linear for about this many quartile ranges, then logarithmic
 
@@ -111,11 +111,15 @@ class Encoder:
             block[at] = np.isnan(block[at]) if part == "gap" else cycle(part, block[at])
         block -= centre
         block *= factor
-        sizes = np.minimum(np.abs(block), FAR)
+        sizes = np.abs(block)
+        np.minimum(sizes, FAR, out=sizes)
         if squashed is not None:  # outliers keep their order but not their pull
-            sizes[squashed] = KNEE * np.log1p(sizes[squashed] / KNEE)
+            own = sizes[squashed] / KNEE
+            sizes[squashed] = np.multiply(np.log1p(own, out=own), KNEE, out=own)
         np.copysign(sizes, block, out=block)
-        return block if clean else np.where(np.isnan(block), fill, block)
+        if not clean:
+            np.copyto(block, fill, where=np.isnan(block))
+        return block
 
     @cached_property
     def _names(self) -> list[str]:

@@ -57,7 +57,7 @@ def _fits(value: Any, shape: Any) -> bool:
         return isinstance(value, dict) and all(_fits(value.get(name), inner) for name, inner in shape.items())
     if isinstance(shape, list):
         return isinstance(value, list) and all(_fits(item, shape[0]) for item in value)
-    return isinstance(value, shape) and (not isinstance(value, float) or isfinite(value))
+    return isinstance(value, shape) and (isinstance(value, str) or isfinite(value))
 
 
 def _check_encoder(encoder: Encoder) -> None:
@@ -69,7 +69,7 @@ def _check_encoder(encoder: Encoder) -> None:
         column = encoder.columns[cell.column]
         parts = {"category": ["code"], "number": ["value", "gap"], "date": ["value", "gap", *CYCLES]}[column.type]
         levels = {"code": column.n_categories, "weekday": 7}.get(cell.part, 0)
-        require(cell.part in parts and cell.levels == levels and _fits(list(cell[3:]), [NUMBER]), "cells")
+        require(cell.part in parts and cell.levels == levels and _fits(list(cell[3:]), [float]), "cells")
 
 
 def _check_column(column: Column) -> None:
