@@ -40,7 +40,8 @@ def parse_number(spelling: str, style: str) -> float | None:
 
 def number_styles(spellings: list[str]) -> tuple[set[str], str | None]:
     """The styles that some spelling needs, and a spelling that the two styles read differently."""
-    needed, ambiguous = set(), None
+    needed: set[str] = set()
+    ambiguous = None
     any_comma = "," in "".join(spellings)
     for spelling in spellings:
         if needed and not any_comma:
