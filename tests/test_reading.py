@@ -143,6 +143,11 @@ def test_small_files(content, expected, save):
     assert read_table(save(content)).to_dict(as_series=False) == expected
 
 
+def test_a_workbook_of_one_column(tmp_path):
+    CLEAN.select("class").write_excel(tmp_path / "table.xlsx")
+    assert read_table(tmp_path / "table.xlsx").equals(CLEAN.select("class"))
+
+
 def test_a_hard_first_row_loses_no_others(save):
     for cell in ("u\rv", "long " * 30_000):
         assert read_file(save(f"a,b,class\n1,{cell},a\n" + "1,u,a\n" * 45_000)).frame.height == 45_001

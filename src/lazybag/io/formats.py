@@ -98,9 +98,12 @@ def _excel(content: bytes, expected: Sequence[str]) -> Source:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         visible = (sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible)
         sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in visible)
-        grid = next(
-            (sheet.to_python(skip_empty_area=False) for sheet in sheets if min(sheet.height, sheet.width) > 1), []
-        )
+        best = None  # a lone column may be a note, so it is taken only if no sheet has more
+        for sheet in (sheet for sheet in sheets if sheet.height > 1):
+            best = sheet if best is None or sheet.width > 1 else best
+            if sheet.width > 1:
+                break
+        grid = [] if best is None else best.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise ValueError(
             f"It is not a workbook that can be opened ({error}). If it is an archive, unpack it."
