@@ -10,7 +10,7 @@ from lazybag.encoding.labels import as_vector, distinct
 from lazybag.encoding.table import spell
 from lazybag.measures import UNKNOWN, fingerprint, measure
 from lazybag.model import Fit
-from lazybag.prediction import predict_cells
+from lazybag.prediction import predictor_for
 
 
 class Evaluation(NamedTuple):
@@ -28,7 +28,9 @@ def evaluate(fit: Fit, X: Any, y: Any, n_jobs: int | None = None) -> Evaluation:
     labels = _class_indices(as_vector(y, "y", len(cells)), model.classes)
     seen = fingerprint(cells) == model.summary["fingerprint"]
     proba = (
-        fit.oob if seen and fit.oob is not None and len(fit.oob) == len(cells) else predict_cells(model, cells, n_jobs)
+        fit.oob
+        if seen and fit.oob is not None and len(fit.oob) == len(cells)
+        else predictor_for(model, len(cells)).from_cells(cells, n_jobs)
     )
     return Evaluation(cells, labels, proba, measure(proba, labels, None, np.array(model.summary["class_shares"])), seen)
 

@@ -128,12 +128,13 @@ def fit_model(
 def conclude(prepared: Prepared, settings: Settings, outcome: Outcome) -> Fit:
     """The model, with the few small facts that `info` and the report show."""
     rows, encoder, judged = prepared.rows, prepared.encoder, outcome.judged
+    shares = rows.class_shares()
     summary = {
         "rows": len(rows.labels),
         "class_counts": np.bincount(rows.labels).tolist(),
-        "class_shares": rows.class_shares().tolist(),
+        "class_shares": shares.tolist(),
         "weighted": rows.weights is not None,
-        "oob": measure(outcome.oob[judged], rows.labels[judged], rows.weights_of(judged), rows.class_shares()),
+        "oob": measure(outcome.oob[judged], rows.labels[judged], rows.weights_of(judged), shares),
         "fingerprint": fingerprint(rows.cells),
         "giveaways": giveaways(encoder, rows.cells, rows.labels),
         "backpropagated": outcome.backpropagated,
@@ -145,7 +146,7 @@ def conclude(prepared: Prepared, settings: Settings, outcome: Outcome) -> Fit:
     if prepared.counted is None:
         return Fit(model, outcome.oob)
     # No member saw a row of weight zero, so the whole bag votes on it.
-    oob = np.tile(rows.class_shares(), (prepared.table.n_rows, 1))
+    oob = np.tile(shares, (prepared.table.n_rows, 1))
     oob[prepared.counted] = outcome.oob
     unseen = np.setdiff1d(np.arange(len(oob)), prepared.counted, assume_unique=True)
     with suppress(ValueError):  # it may hold anything; the class shares stand if it cannot be read

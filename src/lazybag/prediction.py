@@ -11,7 +11,7 @@ import numpy as np
 from lazybag.encoding.features import Basis
 from lazybag.model import Layer, Model, Team, probabilities, sigmoid
 from lazybag.packing import pack
-from lazybag.threads import Threads, count_threads
+from lazybag.threads import count_threads, each
 
 BLOCK = 4096  # rows scored at once, at most
 BLOCK_SCORES = 2**20
@@ -91,11 +91,11 @@ class Predictor:
             return first
         proba = np.empty((len(cells), first.shape[1]))
         proba[: self._block] = first
-        blocks = [slice(start, start + self._block) for start in range(self._block, len(cells), self._block)]
-        with Threads(cells, count_threads(n_jobs)) as threads:
-            answers = threads.map(lambda cells, rows, halt: self._answer(cells[rows]), blocks)
-            for rows, answer in zip(blocks, answers, strict=True):
-                proba[rows] = answer
+
+        def fill(start: int) -> None:
+            proba[start : start + self._block] = self._answer(cells[start : start + self._block])
+
+        each(fill, range(self._block, len(cells), self._block), count_threads(n_jobs))
         return proba
 
     def _answer(self, cells: np.ndarray) -> np.ndarray:
@@ -105,12 +105,8 @@ class Predictor:
         return probabilities(self.model.bag, scores)
 
 
-def is_small_job(model: Model, n_rows: int) -> bool:
-    """Whether matrix products would finish before numba had started."""
+def predictor_for(model: Model, n_rows: int) -> Predictor:
+    """For a process that predicts once: by matrix products, if they would finish before numba had started."""
     work = n_rows * sum(team.n_weights + 100 * team.basis.n_features for team in model.bag.teams)
-    return work < 5e9 and n_rows <= BLOCK and "lazybag.kernels.forward" not in sys.modules
-
-
-def predict_cells(model: Model, cells: np.ndarray, n_jobs: int | None) -> np.ndarray:
-    """For a process that predicts once."""
-    return Predictor(model, compiled=not is_small_job(model, len(cells))).from_cells(cells, n_jobs)
+    small = work < 5e9 and n_rows <= BLOCK and "lazybag.kernels.forward" not in sys.modules
+    return Predictor(model, compiled=not small)

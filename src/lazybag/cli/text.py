@@ -26,6 +26,11 @@ def note(text: str) -> None:
     print(_printable(text), file=sys.stderr, flush=True)
 
 
+def note_unlabelled(n_rows: int) -> None:
+    if n_rows:
+        note(f"Left out {n_rows:,} rows without a label.")
+
+
 def say_json(facts: dict[str, Any]) -> None:
     print(json.dumps(facts, allow_nan=False))
 

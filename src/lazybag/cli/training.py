@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lazybag.cli.outputs import check_outputs
-from lazybag.cli.text import describe_model, grid, model_facts, note, say, say_json
+from lazybag.cli.text import describe_model, grid, model_facts, note, note_unlabelled, say, say_json
 from lazybag.encoding.infer import Inspector, find_column
 from lazybag.encoding.table import Table, as_text, from_polars, spell
 from lazybag.evaluation import evaluate
@@ -129,8 +129,8 @@ def _read(
     if target is None:
         note(f"The target is {names[at]!r}. Choose another with --target.")
     file, y = whole.labelled(at)
-    if n_unlabelled := whole.frame.height - len(y):
-        note(f"Left out {n_unlabelled:,} rows without a label.")
+    n_unlabelled = whole.frame.height - len(y)
+    note_unlabelled(n_unlabelled)
     pairs = [(column, kind) for column, _, kind in (pair.rpartition("=") for pair in types or [])]
     pairs += [(column, "category") for column in categorical or []]
     pairs += [(column, "ignored") for column in [*(ignore or []), groups, weights] if column is not None]

@@ -9,13 +9,13 @@ import polars as pl
 from lazybag import evaluation
 from lazybag.checks import check_number
 from lazybag.cli.outputs import check_outputs
-from lazybag.cli.text import describe_measures, describe_model, model_facts, note, say, say_json
+from lazybag.cli.text import describe_measures, describe_model, model_facts, note, note_unlabelled, say, say_json
 from lazybag.encoding.infer import find_column
 from lazybag.io.model_file import load_model
 from lazybag.io.tables import known_target, read_file, read_parts
 from lazybag.io.writers import write_table
 from lazybag.model import Fit
-from lazybag.prediction import Predictor, is_small_job
+from lazybag.prediction import predictor_for
 
 
 def predict(
@@ -39,7 +39,7 @@ def predict(
     def answers() -> Iterator[pl.DataFrame]:
         predictor = None
         for part in read_parts(table, model):
-            predictor = predictor or Predictor(model, compiled=not is_small_job(model, part.frame.height))
+            predictor = predictor or predictor_for(model, part.frame.height)
             shares = predictor.predict_proba(part.table(), n_jobs)
             best = shares.argmax(axis=1) if threshold is None else (shares[:, 1] >= threshold).astype(int)
             columns = [classes.gather(best)]
@@ -63,8 +63,7 @@ def evaluate(
     whole = read_file(table, model)
     at = known_target(whole, model, target)
     file, y = whole.labelled(at, model.classes)
-    if n_unlabelled := whole.frame.height - len(y):
-        note(f"Left out {n_unlabelled:,} rows without a label.")
+    note_unlabelled(whole.frame.height - len(y))
     rows = evaluation.evaluate(Fit(model), file.table(file.frame.columns[at]), y, n_jobs)
     if rows.seen:
         honest = model.summary["oob"]["accuracy"]
