@@ -16,7 +16,9 @@ from lazybag.kernels.vectors import (
     at_least,
     at_most,
     between,
+    first_lane,
     highest,
+    highest_in_fours,
     lanes_above,
     load,
     size,
@@ -37,26 +39,25 @@ ZERO, HALF, ONE = cast(list[float], list(np.array([0, 0.5, 1], np.float32)))
 
 
 @step
-def exp_parts(x: Vec, sign: float) -> tuple[Vec, Vec]:
-    """Two factors of ``exp(sign * x)``, to float32's precision: a Taylor polynomial and a power of two."""
+def exp_parts(x: Vec, sign: float) -> tuple[Vec, Vec, Vec]:
+    """``exp(sign * x)`` to float32's precision: a power of two, times Padé's numerator over his denominator."""
     x = at_most(at_least(x, -30.0), 30.0)
     shifted = x * (sign * LOG2_E) + ROUNDER
     r = x * sign - (shifted - ROUNDER) * (1 / LOG2_E)
-    square = r * r
-    tail = (1 / 24 + r * (1 / 120)) + square * (1 / 720)
-    return ((1.0 + r) + square * (0.5 + r * (1 / 6))) + square * square * tail, two_to_the(shifted)
+    even, odd = r * r * 0.1 + 1.0, r * r * (1 / 120) + 0.5
+    return two_to_the(shifted), even + odd * r, even - odd * r
 
 
 @step
 def exp(x: Vec) -> Vec:
-    near_one, power = exp_parts(x, 1.0)
-    return near_one * power
+    power, above, below = exp_parts(x, 1.0)
+    return power * above / below
 
 
 @step
 def sigmoid(x: Vec, height: Vec = 1.0) -> Vec:
-    near_one, power = exp_parts(x, -1.0)
-    return height / (near_one * power + 1.0)
+    power, above, below = exp_parts(x, -1.0)
+    return height * below / (power * above + below)
 
 
 @step
@@ -78,16 +79,15 @@ def squash(objective: int, n_outputs: int, signal: np.ndarray) -> None:
 
 
 @step
-def mine_and_rival(n_outputs: int, low: int, high: int, signal: np.ndarray) -> tuple[float, float]:
-    """The highest of the true class's outputs, `low` up to `high`, and the highest of the others."""
+def mine_and_rival(n_outputs: int, low: int, high: int, signal: np.ndarray) -> tuple[Vec, Vec]:
+    """The highest of the true class's outputs, `low` up to `high`, and of the others: in every output's lane."""
+    outputs = between(0, n_outputs, load(signal, OUTPUTS, 0, LANES), ZERO)
     if n_outputs == 1:
-        output = signal[OUTPUTS, 0]
-        return (output, ONE - output) if low == 0 else (ONE - output, output)
+        return (outputs, ONE - outputs) if low == 0 else (ONE - outputs, outputs)
+    mine, rival = between(low, high, outputs, ZERO), between(low, high, ZERO, outputs)
     if n_outputs <= 4:  # the highest of four lanes takes half as long to find
-        few = between(0, n_outputs, load(signal, OUTPUTS, 0, 4), ZERO)
-        return highest(between(low, high, few, ZERO)), highest(between(low, high, ZERO, few))
-    mine, rival = zeros(LANES), zeros(LANES)
-    for first in range(0, n_outputs, LANES):
+        return highest_in_fours(mine), highest_in_fours(rival)
+    for first in range(LANES, n_outputs, LANES):
         outputs = between(0, n_outputs - first, load(signal, OUTPUTS, first, LANES), ZERO)
         mine = at_least(mine, between(low - first, high - first, outputs, ZERO))
         rival = at_least(rival, between(low - first, high - first, ZERO, outputs))
@@ -115,21 +115,21 @@ def error_signal(
     high = low + nodes
     mine, rival = mine_and_rival(n_outputs, low, high, signal)
     if objective == Objective.SOFTMAX.value:
-        if ONE - mine < tolerance:
+        if first_lane(ONE - mine) < tolerance:
             return False
         tolerance = ZERO
     if objective != Objective.CB_SSE.value and objective != Objective.CB_CE.value:
         blend = ONE
-    elif blend == ZERO and rival + margin < mine:
+    elif blend == ZERO and first_lane(rival + margin) < first_lane(mine):
         return False
     floor, ceiling = rival + margin, mine - margin
     if n_outputs == 1:
-        floor, ceiling = HALF + HALF * margin, HALF - HALF * margin
+        floor, ceiling = zeros(LANES) + (HALF + HALF * margin), zeros(LANES) + (HALF - HALF * margin)
     wrong = uint64(0)
     for first in range(0, n_outputs, LANES):
         outputs = load(signal, OUTPUTS, first, LANES)
-        raised = where_at_least(rival + margin, mine, at_most(zeros(LANES) + floor, ONE) - outputs)
-        lowered = where_at_least(outputs, ceiling, at_least(zeros(LANES) + ceiling, ZERO) - outputs)
+        raised = where_at_least(rival + margin, mine, at_most(floor, ONE) - outputs)
+        lowered = where_at_least(outputs, ceiling, at_least(ceiling, ZERO) - outputs)
         errors = between(low - first, high - first, raised, lowered)
         if blend:
             plain = between(low - first, high - first, ONE - outputs, ZERO - outputs)

@@ -20,12 +20,25 @@ from numba import boolean, float32, float64, int32, int64, types, uint8, uint64
 
 from lazybag.kernels.compile import kernel, reads, step, writes
 from lazybag.kernels.objectives import ERRORS, LOWEST, ONE, OUTPUTS, ZERO, error_signal, sigmoid, to_deltas
-from lazybag.kernels.vectors import Vec, at_least, between, flush, load, size, store, total, where_positive, zeros
+from lazybag.kernels.vectors import (
+    Vec,
+    add_fours,
+    at_least,
+    between,
+    load,
+    size,
+    store,
+    total,
+    totals_in_fours,
+    where_positive,
+    zeros,
+)
 from lazybag.packing import LANES, STRIP
 
 WEIGHTS, VELOCITY, BEST = range(3)
 ACCURACY, MSE, HELD_ACCURACY, UPDATES, HIDDEN_SIZE, OUTPUT_SIZE = range(6)
 BEST_ACCURACY, EPOCHS_SINCE, BEST_KEPT = range(3)
+NUDGE = 2.0**-50  # too small to move a weight, but keeps velocities from decaying into slow, denormal floats
 
 
 class Rule(NamedTuple):
@@ -52,36 +65,64 @@ def first_row(block: int, rule: Rule) -> int:
 
 
 @step
+def get(matrix: np.ndarray, row: int) -> Vec:
+    """A row of a matrix that is 16 wide. Knowing that saves a multiplication."""
+    return load(matrix, 0, row * LANES, LANES)
+
+
+@step
+def hidden_sums(x: np.ndarray, w: np.ndarray, first: int, n: int) -> Vec:
+    """Four sums side by side, because each addition waits for the one before."""
+    a, b, c, d = get(w, first + n), zeros(LANES), zeros(LANES), zeros(LANES)
+    if n & 1:
+        b = get(w, first + n - 1) * x[uint64(n - 1)]
+    if n & 2:
+        c, d = get(w, first + (n & -4)) * x[uint64(n & -4)], get(w, first + (n & -4) + 1) * x[uint64((n & -4) + 1)]
+    for at in range(0, n & -4, 4):
+        a += get(w, first + at) * x[uint64(at)]
+        b += get(w, first + at + 1) * x[uint64(at + 1)]
+        c += get(w, first + at + 2) * x[uint64(at + 2)]
+        d += get(w, first + at + 3) * x[uint64(at + 3)]
+    return (a + b) + (c + d)
+
+
+@step
+def products(output: int, w: np.ndarray, rule: Rule, hidden: np.ndarray) -> Vec:
+    """The lanes add up to this output's score, or past the last output to that one's."""
+    output = min(output, rule.n_nets * rule.own - 1)
+    net = output // rule.own if rule.n_nets > 1 else 0
+    sums = get(w, first_row(rule.n_nets * rule.n_blocks, rule) + output)
+    for block in range(net * rule.n_blocks, (net + 1) * rule.n_blocks):
+        sums += get(w, first_row(block, rule) + rule.n_features + 1 + output - net * rule.own) * get(hidden, block)
+    return sums
+
+
+@step
 def forward(
     x: np.ndarray, w: np.ndarray, rule: Rule, masks: np.ndarray, hidden: np.ndarray, signal: np.ndarray
 ) -> None:
     """The outputs are gathered in a register: loading a vector that was stored lane by lane stalls."""
-    n, biases = rule.n_features, first_row(rule.n_nets * rule.n_blocks, rule)
-    scores, output = zeros(LANES), 0
     for net in range(rule.n_nets):
-        blocks = range(net * rule.n_blocks, (net + 1) * rule.n_blocks)
-        for block in blocks:
-            first = first_row(block, rule)
-            even, odd = load(w, first + n, 0, LANES), load(w, first, 0, LANES) * (x[0] if n & 1 else ZERO)
-            for feature in range(n & 1, n, 2):
-                even += load(w, first + feature, 0, LANES) * x[uint64(feature)]
-                odd += load(w, first + feature + 1, 0, LANES) * x[uint64(feature + 1)]
-            store(hidden, block, 0, sigmoid(even + odd, load(masks, block - blocks.start, 0, LANES)))
-        for k in range(rule.own):
-            products = load(w, biases + output, 0, LANES)
-            for block in blocks:
-                products += load(w, first_row(block, rule) + n + 1 + k, 0, LANES) * load(hidden, block, 0, LANES)
-            scores = between(output & LANES - 1, LANES, total(products), scores)
-            output += 1
-            if output & LANES - 1 == 0 or output == rule.n_nets * rule.own:
-                store(signal, OUTPUTS, output - 1 & -LANES, sigmoid(scores))
+        for own in range(rule.n_blocks):
+            block = net * rule.n_blocks + own
+            sums = hidden_sums(x, w, first_row(block, rule), rule.n_features)
+            store(hidden, 0, block * LANES, sigmoid(sums, get(masks, own)))
+    n_outputs = rule.n_nets * rule.own
+    for first in range(0, n_outputs, LANES):
+        scores = zeros(LANES)
+        for at in range(first, min(first + LANES, n_outputs), 4):
+            a, b = products(at, w, rule, hidden), products(at + 1, w, rule, hidden)
+            four = totals_in_fours(a, b, products(at + 2, w, rule, hidden), products(at + 3, w, rule, hidden))
+            four = add_fours(four) if rule.width > 4 or n_outputs > 4 else four
+            scores = four if at == first else between(at - first, LANES, four, scores)
+        store(signal, OUTPUTS, first, sigmoid(scores))
 
 
 @step
-def move(row: int, push: Vec, momentum: float, w: np.ndarray, velocity: np.ndarray) -> None:
-    moved = load(velocity, row, 0, LANES) * momentum + push
-    store(velocity, row, 0, flush(moved))
-    store(w, row, 0, load(w, row, 0, LANES) + moved)
+def move(row: int, push: Vec, factor: float, momentum: float, w: np.ndarray, velocity: np.ndarray) -> None:
+    moved = (get(velocity, row) * momentum + NUDGE) + push * factor
+    store(velocity, 0, row * LANES, moved)
+    store(w, 0, row * LANES, get(w, row) + moved)
 
 
 @step
@@ -105,17 +146,17 @@ def update(
             if not erred:
                 continue
         for block in range(net * rule.n_blocks, (net + 1) * rule.n_blocks):
-            first, units, back = first_row(block, rule), load(hidden, block, 0, LANES), zeros(LANES)
+            first, units, back = first_row(block, rule), get(hidden, block), zeros(LANES)
             for k in outputs:
                 row = first + n + 1 + k - outputs.start
-                back += load(w, row, 0, LANES) * deltas[uint64(k)]
-                move(row, units * rate * deltas[uint64(k)], momentum, w, velocity)
+                back += get(w, row) * deltas[uint64(k)]
+                move(row, units * rate, deltas[uint64(k)], momentum, w, velocity)
             back *= units * (ONE - units) * rate
             for feature in range(n):
-                move(first + feature, back * x[feature], momentum, w, velocity)
-            move(first + n, back, momentum, w, velocity)
+                move(first + feature, back, x[feature], momentum, w, velocity)
+            move(first + n, back, ONE, momentum, w, velocity)
         for k in outputs:
-            move(biases + k, load(masks, rule.n_blocks, 0, LANES) * rate * deltas[uint64(k)], momentum, w, velocity)
+            move(biases + k, get(masks, rule.n_blocks) * rate, deltas[uint64(k)], momentum, w, velocity)
 
 
 @step
@@ -123,7 +164,7 @@ def train_epoch(
     lesson: tuple[np.ndarray, ...], rule: Rule, state: np.ndarray, hidden: np.ndarray, signal: np.ndarray
 ) -> int:
     """Train on the rows in `order`. Return how many caused an update."""
-    features, labels, order, schedule, row_margins, masks, halt = lesson
+    features, labels, order, schedule, row_margins, masks, halt, erred = lesson
     w, deltas, n_outputs = state[WEIGHTS], signal[ERRORS], rule.n_nets * rule.own
     n_updates, margin, blend, tolerance = 0, schedule[0], schedule[1], float32(rule.tolerance)
     for at in range(len(order)):
@@ -131,10 +172,13 @@ def train_epoch(
             break
         row = uint64(order[at])
         margin = row_margins[row] if len(row_margins) else margin
+        # A row that erred last time mostly does again. This branch tells the CPU so, in time to predict the next.
+        if erred[row]:
+            erred[row] = 0
         forward(features[row], w, rule, masks, hidden, signal)
         if error_signal(rule.objective, n_outputs, rule.nodes, labels[row], margin, tolerance, blend, signal):
             to_deltas(rule.objective, n_outputs, signal)
-            n_updates += 1
+            n_updates, erred[row] = n_updates + 1, 1
         elif rule.lazy:
             continue
         else:
@@ -211,7 +255,7 @@ def total_size(w: np.ndarray, rule: Rule, skip: int, n_rows: int) -> float:
 @kernel(
     *(reads(float32, 2), reads(int32, 1), reads(int32, 2), reads(float32, 2), reads(float32, 1), reads(float32, 3)),
     *(RULE, reads(float32, 2), reads(uint8, 1), writes(float32, 3), writes(float64, 1)),
-    *(writes(float32, 2), writes(float32, 2), writes(float32, 2), writes(float64, 2)),
+    *(writes(float32, 2), writes(float32, 2), writes(float32, 2), writes(uint8, 1), writes(float64, 2)),
 )
 def train_epochs(
     features: np.ndarray,
@@ -228,6 +272,7 @@ def train_epochs(
     hidden: np.ndarray,
     signal: np.ndarray,
     scratch: np.ndarray,
+    erred: np.ndarray,
     history: np.ndarray,
 ) -> int:
     """Run an epoch for each row of `orders`, until the paper's rule or `halt` ends it. Return how many.
@@ -237,7 +282,7 @@ def train_epochs(
     """
     w = state[WEIGHTS]
     for epoch in range(len(orders)):
-        lesson = features, labels, orders[epoch], schedule[epoch], row_margins, masks, halt
+        lesson = features, labels, orders[epoch], schedule[epoch], row_margins, masks, halt, erred
         # With the sizes of a small net as constants, the loops over them vanish: a quarter less time.
         if len(hidden) == 1 and rule.own == 2:
             n_updates = train_epoch(lesson, small(rule, 2), state, hidden, signal)

@@ -6,7 +6,8 @@ below. Nothing here checks bounds: a load or store must fit in its array.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -116,8 +117,8 @@ def size(builder: Any, values: Any) -> Any:
 
 
 @_operation(1, types.float32)
-def highest(builder: Any, values: Any) -> Any:
-    return _call(builder, f"llvm.vector.reduce.fmax.v{values.type.count}f32", FLOAT, [values], fastmath=["nnan", "nsz"])
+def first_lane(builder: Any, values: Any) -> Any:
+    return builder.extract_element(values, INT32(0))
 
 
 @_operation(3)
@@ -149,6 +150,48 @@ def two_to_the(builder: Any, shifted: Any) -> Any:
 def total(builder: Any, values: Any) -> Any:
     name = f"llvm.vector.reduce.fadd.v{values.type.count}f32"
     return _call(builder, name, FLOAT, [FLOAT(-0.0), values], fastmath=["reassoc"])
+
+
+def _shuffle(builder: Any, left: Any, right: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(INT32, len(lanes)), lanes))
+
+
+@_operation(4)
+def totals_in_fours(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """In each run of four lanes: the total of a's, of b's, of c's and of d's. A third of the work of four totals."""
+    count = a.type.count
+
+    def halves(left: Any, right: Any, pattern: list[int]) -> Any:
+        low = [first + at for first in range(0, count, 4) for at in pattern]
+        return builder.fadd(_shuffle(builder, left, right, low), _shuffle(builder, left, right, [at + 2 for at in low]))
+
+    woven = [0, count, 1, count + 1]
+    return halves(halves(a, b, woven), halves(c, d, woven), [0, 1, count, count + 1])
+
+
+def _fold(builder: Any, values: Any, combine: Callable[[Any, Any], Any], distances: Iterable[int]) -> Any:
+    """Combine each lane with the one that is each of these powers of two away."""
+    for apart in distances:
+        values = combine(values, _shuffle(builder, values, values, [at ^ apart for at in range(values.type.count)]))
+    return values
+
+
+@_operation(1)
+def add_fours(builder: Any, values: Any) -> Any:
+    """Of 16 lanes: the sum of the four runs of four, in each of them."""
+    return _fold(builder, values, builder.fadd, (4, 8))
+
+
+@_operation(1)
+def highest_in_fours(builder: Any, values: Any) -> Any:
+    """In each lane, the highest in its run of four."""
+    return _fold(builder, values, partial(at_least, builder), (1, 2))
+
+
+@_operation(1)
+def highest(builder: Any, values: Any) -> Any:
+    """In each of 16 lanes, the highest of them."""
+    return _fold(builder, values, partial(at_least, builder), (1, 2, 4, 8))
 
 
 @_operation(2, types.uint64)

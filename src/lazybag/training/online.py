@@ -122,7 +122,7 @@ class Net:
             aligned_zeros(self.n_nets * self.n_blocks, LANES),
             aligned_zeros(3, padded(self.n_outputs, LANES)),
         )
-        scratch = aligned_zeros(LANES + self.n_outputs, STRIP)
+        scratch, erred = aligned_zeros(LANES + self.n_outputs, STRIP), np.zeros(len(data.labels), np.uint8)
         margins = np.empty(0, np.float32) if lesson.margins is None else lesson.margins
         epoch, last, chunks = len(self.history), len(self.history) + n_epochs, [self.history]
         while epoch < last and not halt[0]:
@@ -131,7 +131,7 @@ class Net:
             history = np.empty((size, 6))
             done = kernels.train_epochs(
                 *(data.cells, data.labels, orders, self._schedule(epoch, size), margins),
-                *(tiles, rule, masks, halt, self.state, self.record, hidden, signal, scratch, history),
+                *(tiles, rule, masks, halt, self.state, self.record, hidden, signal, scratch, erred, history),
             )
             check_finite(self.state[kernels.WEIGHTS])
             chunks.append(history[:done])
@@ -147,19 +147,29 @@ class Net:
 
     def records(self) -> list[dict[str, float]]:
         """The history, with a record for each epoch."""
-        n_weights = self.n_nets * self.recipe.width * max(self.n_features, 1), self.recipe.width * self.n_outputs
-        return [
+        columns, width = self.history.T, self.recipe.width
+        records = [
             {
-                "epoch": epoch + 1,
-                "accuracy": row[kernels.ACCURACY],
-                "mse": row[kernels.MSE],
-                "rows_updated": int(row[kernels.UPDATES]),
-                "hidden_weight_size": row[kernels.HIDDEN_SIZE] / n_weights[0],
-                "output_weight_size": row[kernels.OUTPUT_SIZE] / n_weights[1],
+                "epoch": epoch,
+                "accuracy": accuracy,
+                "mse": mse,
+                "rows_updated": updated,
+                "hidden_weight_size": hidden,
+                "output_weight_size": output,
             }
-            | ({} if np.isnan(row[kernels.HELD_ACCURACY]) else {"held_out_accuracy": row[kernels.HELD_ACCURACY]})
-            for epoch, row in enumerate(self.history.tolist())
+            for epoch, accuracy, mse, updated, hidden, output in zip(
+                range(1, len(self.history) + 1),
+                columns[kernels.ACCURACY].tolist(),
+                columns[kernels.MSE].tolist(),
+                columns[kernels.UPDATES].astype(int).tolist(),
+                (columns[kernels.HIDDEN_SIZE] / (self.n_nets * width * max(self.n_features, 1))).tolist(),
+                (columns[kernels.OUTPUT_SIZE] / (width * self.n_outputs)).tolist(),
+                strict=True,
+            )
         ]
+        for epoch in np.flatnonzero(np.isfinite(columns[kernels.HELD_ACCURACY])).tolist():
+            records[epoch]["held_out_accuracy"] = float(columns[kernels.HELD_ACCURACY, epoch])
+        return records
 
 
 def _tiles(data: Rows, lesson: Lesson) -> np.ndarray:
