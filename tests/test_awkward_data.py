@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import twins
 from conftest import blobs, customers, new_bag
 from scipy import sparse
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import GroupKFold, cross_val_score
 
 from lazybag import load
@@ -106,8 +107,7 @@ def test_random_labels_score_at_chance(recipe, copies, levels):
     y = rng.integers(2, size=500)
     bag = new_bag(recipe).fit(np.tile(X[:500], (copies, 1)), np.tile(y, copies))
     assert bag.oob_score_ == pytest.approx(0.5, abs=0.07)
-    if recipe == "default":  # the paper's shares of votes are not calibrated
-        assert np.abs(bag.predict_proba(X[500:])[:, 1] - y.mean()).mean() < 0.05
+    assert np.abs(bag.predict_proba(X[500:])[:, 1] - y.mean()).mean() < 0.05
 
 
 def test_rows_that_repeat_by_nature_are_learnt(recipe):
@@ -131,8 +131,21 @@ def test_one_positive_in_500(recipe):
     y = rng.random(70_000) < 1 / (1 + np.exp(8.9 - 2 * X[:, 0] - 1.5 * X[:, 1]))
     proba = new_bag(recipe).fit(X[:20_000], y[:20_000]).predict_proba(X[20_000:])[:, 1]
     assert roc_auc_score(y[20_000:], proba) > 0.9
-    if recipe == "default":
-        assert proba.mean() == pytest.approx(y.mean(), rel=0.35)
+    assert proba.mean() == pytest.approx(y.mean(), rel=0.35)
+    assert log_loss(y[20_000:], proba) < 0.85 * log_loss(y, np.full(len(y), y.mean()))
+
+
+@pytest.mark.parametrize("shares", [[0.5, 0.5], [0.6, 0.3, 0.1]])
+def test_mended_votes_still_predict_their_winner(shares, tmp_path):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(1500, 12)), rng.choice(len(shares), 500, p=shares)
+    new_bag("paper").fit(X[:500], y).save(tmp_path / "model")
+    bag = load(tmp_path / "model")
+    model = bag._fit.model
+    scores = twins.team_scores(model.bag.teams[0], model.encoder.transform(X[500:]), twins.sigmoid)
+    counts = np.eye(len(shares))[scores.argmax(axis=2)].sum(axis=0)
+    assert np.array_equal(counts[np.arange(1000), bag.predict(X[500:])], counts.max(axis=1))
+    assert np.abs(bag.predict_proba(X[500:]) - shares).mean() < 0.06
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def test_beats_a_linear_model_on_digits():
 
 def test_stops_early_on_an_easy_table_and_late_on_a_hard_one():
     X = np.random.default_rng(0).uniform(-3, 3, (4000, 2))
-    easy, hard = new_bag().fit(*blobs(200, spread=3)), new_bag().fit(X, np.sin(3 * X[:, 0]) * np.sin(3 * X[:, 1]) > 0)
+    easy, hard = new_bag().fit(*blobs(200, spread=3)), new_bag().fit(X, np.sin(2 * X[:, 0] * X[:, 1]) > 0)
     assert easy.summary_["curve"]["points"][-1][0] < 100
     assert hard.summary_["curve"]["points"][-1][0] > 300
     assert hard.oob_score_ > 0.92
@@ -144,9 +144,7 @@ def test_default_votes_by_brute_force():
     rows = fitting.prepare_bag(*customers(), settings, None, None).rows
     outcome = race.fit_bag(rows, settings, 0, inf, quiet)
     (team,), out = outcome.bag.teams, criteria.left_out(outcome, 400)
-    scores = np.array(
-        [twins.scores(team.layers, at, twins.features(team.basis, rows.cells), twins.relu) for at in range(8)]
-    )
+    scores = twins.team_scores(team, rows.cells, twins.relu)
     mean = (scores * out[:, :, None]).sum(axis=0) / out.sum(axis=0)[:, None]
     assert (out[:6].sum(axis=0) == 1).all()
     np.testing.assert_allclose(outcome.oob, softmax(team.weight * mean + outcome.bag.offset, axis=1), atol=1e-5)
@@ -154,7 +152,7 @@ def test_default_votes_by_brute_force():
 
 def test_paper_votes_and_criteria_by_brute_force():
     settings = Settings("paper", width=5, n_members=4, patience=20)
-    rows = fitting.prepare_bag(*blobs(200, 4, 3, 2), settings, None, None).rows
+    rows = fitting.prepare_bag(*blobs(200, 4, 3, 1.3), settings, None, None).rows
     outcome = paper.fit_bag(rows, settings, 0, inf, quiet)
     out, y = criteria.left_out(outcome, 200), rows.labels
     outputs = twins.sigmoid(

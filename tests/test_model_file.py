@@ -13,12 +13,13 @@ from lazybag import load
 from lazybag.io.model_file import FORMAT_VERSION, checksum
 
 SAVED = Path(__file__).parent / "models"
+NEWEST = SAVED / f"v{FORMAT_VERSION}-default.lazybag"
 fuzz = settings(max_examples=250, deadline=None, derandomize=True)
 X = customers(20)[0]
 
 
 def parts():
-    with safe_open(SAVED / "v1-default.lazybag", "numpy") as file:
+    with safe_open(NEWEST, "numpy") as file:
         return {name: file.get_tensor(name) for name in file.keys()}, file.metadata()  # noqa: SIM118
 
 
@@ -33,7 +34,7 @@ def test_every_released_version_still_opens(version, recipe):
     ("change", "message"),
     [
         ({"format": "pt"}, "not a lazybag model"),
-        ({"format_version": "2"}, "newer.*Upgrade"),
+        ({"format_version": str(FORMAT_VERSION + 1)}, "newer.*Upgrade"),
         ({"checksum": ""}, "checksum"),
     ],
 )
@@ -47,7 +48,7 @@ def test_foreign_newer_and_damaged(change, message, tmp_path):
 @fuzz
 @given(st.floats(0, 0.9999), st.integers(0, 7), st.booleans())
 def test_a_flipped_bit_or_a_cut_is_always_caught(tmp_path_factory, where, bit, cut):
-    content, path = bytearray((SAVED / "v1-default.lazybag").read_bytes()), tmp_path_factory.getbasetemp() / "flipped"
+    content, path = bytearray(NEWEST.read_bytes()), tmp_path_factory.getbasetemp() / "flipped"
     at = int(where * len(content))
     content[at] ^= 1 << bit
     path.write_bytes(content[:at] if cut else content)

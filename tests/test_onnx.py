@@ -39,3 +39,13 @@ def test_labels_extreme_numbers_and_names_like_the_outputs(recipe, classes, tmp_
     labels, proba = served(bag, X, tmp_path / "model.onnx")
     np.testing.assert_allclose(proba, bag.predict_proba(X), atol=1e-5)
     assert (labels.tolist(), labels.dtype) == (bag.predict(X).tolist(), bag.classes_.dtype)
+
+
+def test_mended_votes(tmp_path):
+    X, y = blobs(600, 4, 3, spread=30)
+    X = pd.DataFrame(X, columns=list("abcd"))
+    bag = new_bag("paper").fit(X, y)
+    labels, proba = served(bag, X, tmp_path / "model.onnx")
+    assert bag._fit.model.bag.recalibrated
+    np.testing.assert_allclose(proba, bag.predict_proba(X), atol=1e-5)
+    assert labels.tolist() == bag.predict(X).tolist()

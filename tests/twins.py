@@ -63,6 +63,22 @@ def features(basis, cells):
     return np.array(columns, dtype=float).T
 
 
+def feeds(basis):
+    """bool (features, rank, inputs): which input each weight of the curves adds to."""
+    sizes = [levels or 1 + np.isfinite(knots).sum() for levels, knots in zip(basis.levels, basis.knots, strict=True)]
+    inputs = [(cell, curve) for cell, size in enumerate(sizes) for curve in range(min(size, basis.rank))]
+    cells = np.repeat(np.arange(len(sizes)), sizes)
+    return np.array([[[(cell, curve) == one for one in inputs] for curve in range(basis.rank)] for cell in cells])
+
+
+def team_scores(team, cells, squash):
+    """(members, rows, outputs)."""
+    inputs = [features(team.basis, cells)] * team.n_members
+    if team.curves is not None:
+        inputs = inputs[0] @ np.einsum("mfr,fri->mfi", team.curves.astype(float), feeds(team.basis))
+    return np.array([scores(team.layers, member, own, squash) for member, own in enumerate(inputs)])
+
+
 def scores(layers, member, inputs, squash):
     for at, (coefs, intercepts) in enumerate(layers):
         inputs = (squash(inputs) if at else inputs) @ coefs[member].astype(float) + intercepts[member]

@@ -24,6 +24,7 @@ class Team:
     basis: Basis
     layers: tuple[Layer, ...]
     weight: float = 1.0
+    curves: np.ndarray | None = None  # (members, features, rank), if the basis has a rank
 
     @property
     def n_members(self) -> int:
@@ -35,7 +36,8 @@ class Team:
 
     @property
     def n_weights(self) -> int:
-        return sum(array.size for layer in self.layers for array in layer)
+        in_curves = 0 if self.curves is None else self.curves.size
+        return in_curves + sum(array.size for layer in self.layers for array in layer)
 
 
 @dataclass(frozen=True)
@@ -43,12 +45,14 @@ class Bag:
     """All members, and how their scores become probabilities.
 
     ``default``: ReLU members; the softmax of `offset` plus each team's weighted mean scores.
-    ``paper``: one team of sigmoid members; the share of their votes.
+    ``paper``: one team of sigmoid members; the share of their votes. If `recalibrated`, that softmax
+    instead, with the winner of the vote raised to the top.
     """
 
     recipe: Literal["default", "paper"]
     teams: tuple[Team, ...]
     offset: np.ndarray  # (classes,)
+    recalibrated: bool = False
 
     @property
     def n_members(self) -> int:
@@ -117,9 +121,16 @@ def normalised_outputs(scores: np.ndarray) -> np.ndarray:
 
 def probabilities(bag: Bag, scores: np.ndarray) -> np.ndarray:
     """The bag's answer from all members' scores, (members, rows, classes)."""
-    if bag.recipe == "paper":
+    if bag.recipe == "paper" and not bag.recalibrated:
         return votes(scores).mean(axis=0)
-    return softmax(np.add.reduce(scores * bag.say, axis=0) + bag.offset)
+    mixed = np.add.reduce(scores * bag.say, axis=0) + bag.offset
+    return softmax(with_winner(mixed, votes(scores).mean(axis=0)) if bag.recalibrated else mixed)
+
+
+def with_winner(mixed: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Scores (rows, classes) in which the class with the largest share of votes is the highest."""
+    won = shares.argmax(axis=1)[:, None] == np.arange(mixed.shape[1])
+    return np.where(won, mixed.max(axis=1, keepdims=True) + TIE_BREAK, mixed)
 
 
 def votes(scores: np.ndarray) -> np.ndarray:

@@ -1,15 +1,17 @@
 """A member's weights as the one matrix that kernels work on: float32 (rows, padded width).
 
-The rows are, for each hidden layer, one per input and then the biases; one per output, holding its
-weights from the last hidden layer; and one per output with its bias in column 0. Padding is zero.
+The rows are, for each hidden layer, one per input and then the biases; the curves, with four
+columns for each feature in turn; one per output, holding its weights from the last hidden layer; and
+one per output with its bias in column 0. Padding is zero.
 """
 
-from collections.abc import Sequence
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
-from lazybag.model import Layer
+from lazybag.encoding.features import MAX_RANK, Basis
+from lazybag.model import Layer, Team
 
 STRIP = 64  # units that the mini-batch and prediction kernels hold in registers
 LANES = 16  # the same for the on-line kernel, whose nets are narrow, and for outputs
@@ -27,24 +29,53 @@ def aligned_zeros(*shape: int) -> np.ndarray:
     return spare[start : start + size].reshape(shape)
 
 
-def n_packed_rows(n_features: int, padded_width: int, depth: int, n_outputs: int) -> int:
-    return n_features + 1 + (depth - 1) * (padded_width + 1) + 2 * n_outputs
+class Packing(NamedTuple):
+    """The sizes of a member, which say where its weights go."""
+
+    basis: Basis
+    width: int
+    depth: int
+    n_outputs: int
+
+    @classmethod
+    def of(cls, team: Team) -> "Packing":
+        return cls(team.basis, team.width, len(team.layers) - 1, team.layers[-1].coefs.shape[2])
+
+    @property
+    def room(self) -> int:
+        return padded(self.width, STRIP)
+
+    @property
+    def curve_rows(self) -> slice:
+        first = self.basis.n_inputs + 1 + (self.depth - 1) * (self.room + 1)
+        return slice(first, first + -(-self.basis.n_features * MAX_RANK // self.room) * bool(self.basis.rank))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.curve_rows.stop + 2 * self.n_outputs, self.room
+
+    def curves(self, rows: np.ndarray) -> np.ndarray:
+        """A view of the curves' own rows as (members, features, rank)."""
+        return rows.reshape(len(rows), -1, MAX_RANK)[:, : self.basis.n_features, : self.basis.rank]
+
+    def team(self, packed: np.ndarray) -> Team:
+        """Members packed as (members, rows, padded width), as views. Writing to them writes there."""
+        layers, first, width = [], 0, self.width
+        for n_inputs, room in [(self.basis.n_inputs,) * 2] + [(width, self.room)] * (self.depth - 1):
+            layers.append(Layer(packed[:, first : first + n_inputs, :width], packed[:, first + room, :width]))
+            first += room + 1
+        outputs, biases = np.split(packed[:, self.curve_rows.stop :], 2, axis=1)
+        layers.append(Layer(outputs[:, :, :width].transpose(0, 2, 1), biases[:, :, 0]))
+        curves = self.curves(packed[:, self.curve_rows]) if self.basis.rank else None
+        return Team(self.basis, tuple(layers), curves=curves)
 
 
-def layer_views(packed: np.ndarray, n_features: int, width: int, depth: int, n_outputs: int) -> tuple[Layer, ...]:
-    """The layers of members packed as (members, rows, padded width). Writing to them writes there."""
-    layers, first, n_inputs, room = [], 0, n_features, n_features
-    for _ in range(depth):
-        layers.append(Layer(packed[:, first : first + n_inputs, :width], packed[:, first + room, :width]))
-        first, n_inputs, room = first + room + 1, width, packed.shape[2]
-    output = packed[:, first : first + n_outputs, :width].transpose(0, 2, 1)
-    return (*layers, Layer(output, packed[:, first + n_outputs :, 0]))
-
-
-def pack(layers: Sequence[Layer]) -> np.ndarray:
-    n_members, n_features, width = layers[0].coefs.shape
-    depth, n_outputs, room = len(layers) - 1, layers[-1].coefs.shape[2], padded(width, STRIP)
-    packed = aligned_zeros(n_members, n_packed_rows(n_features, room, depth, n_outputs), room)
-    for view, layer in zip(layer_views(packed, n_features, width, depth, n_outputs), layers, strict=True):
+def pack(team: Team) -> np.ndarray:
+    packing = Packing.of(team)
+    packed = aligned_zeros(team.n_members, *packing.shape)
+    views = packing.team(packed)
+    for view, layer in zip(views.layers, team.layers, strict=True):
         view.coefs[...], view.intercepts[...] = layer
+    if views.curves is not None:
+        views.curves[...] = team.curves
     return packed

@@ -8,24 +8,26 @@ from typing import Any
 
 import numpy as np
 
-from lazybag.encoding.features import Basis
 from lazybag.model import Layer, Model, Team, probabilities, sigmoid
-from lazybag.packing import pack
+from lazybag.packing import Packing, pack
 from lazybag.threads import count_threads, each
 
 BLOCK = 4096  # rows scored at once, at most
 BLOCK_SCORES = 2**20
+CELLS_TOGETHER = 2**13  # expanded at once, then passed through each member while its weights are in cache
 
 
 class Scorer:
     """From cells to the scores of packed members: float32 (members, rows, outputs)."""
 
-    def __init__(self, basis: Basis, members: np.ndarray, depth: int, smooth: bool, n_outputs: int) -> None:
+    def __init__(self, packing: Packing, members: np.ndarray, smooth: bool) -> None:
         from lazybag.kernels import forward
 
-        self._kernel, self._shape = forward.score_rows, (len(members), n_outputs)
-        self._fixed = basis.layout, basis.knots, members, basis.n_features, smooth
-        self._new_work = partial(forward.new_work, len(basis.levels), members.shape[2], depth, forward.BLOCK)
+        basis, n_cells = packing.basis, len(packing.basis.levels)
+        self._kernel, self._shape = forward.score_rows, (len(members), packing.n_outputs)
+        self._fixed = basis.layout, basis.knots, members, basis.n_inputs, basis.rank > 0, smooth
+        together = min(max(CELLS_TOGETHER // max(n_cells, 1), 16), 256)
+        self._new_work = partial(forward.new_work, n_cells, packing.room, packing.depth, together)
         self._spare: list[Any] = []  # scratch space, which takes longer to make than a row does to score
 
     def __call__(self, cells: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
@@ -41,17 +43,23 @@ class Scorer:
 
 def scorer(team: Team, smooth: bool) -> Scorer:
     """The team's units are sigmoid if `smooth`, else ReLU."""
-    return Scorer(team.basis, pack(team.layers), len(team.layers) - 1, smooth, team.layers[-1].coefs.shape[2])
+    return Scorer(Packing.of(team), pack(team), smooth)
 
 
 def dense_scores(team: Team, smooth: bool, cells: np.ndarray, out: np.ndarray) -> None:
     """The same scores by matrix products: slower per row, but spared the 0.15 s that numba takes to start."""
-    layers = as_float32(team.layers)
+    layers = dense_layers(team)
     out[...] = later_layers(layers, smooth, apply(layers[0], team.basis.features(cells)))
 
 
-def as_float32(layers: tuple[Layer, ...]) -> list[Layer]:
-    return [Layer(*(array.astype(np.float32) for array in layer)) for layer in layers]
+def dense_layers(team: Team) -> list[Layer]:
+    """In float32, with any curves multiplied into the first layer, which then takes the features."""
+    first, *others = (Layer(*(array.astype(np.float32) for array in layer)) for layer in team.layers)
+    if team.curves is not None:
+        inputs, exists = team.basis.feeds
+        coefs = np.einsum("mfr,mfru->mfu", team.curves.astype(np.float32) * exists, first.coefs[:, inputs])
+        first = first._replace(coefs=coefs)
+    return [first, *others]
 
 
 def apply(layer: Layer, inputs: np.ndarray) -> np.ndarray:

@@ -45,8 +45,10 @@ class Kind:
     width: int = 128
     depth: int = 2
     bins: int = 0  # the most linear pieces that a number is cut into
+    rank: int = 0  # curves learnt for each column. Bins need at least one.
     dropout: float = 0.1
-    lasso: float = 0.03  # on each feature's first-layer weights, as a group
+    lasso: float = 0.03  # on each input's first-layer weights, as a group
+    curve_lasso: float = 0.0  # on the rise of each piece of a curve, and on each level's value
     rate: float = 0.008
 
     @property
@@ -61,6 +63,7 @@ class Kind:
             self,
             bins=round(self.bins / less**0.2),
             lasso=self.lasso * less**0.6,
+            curve_lasso=self.curve_lasso * less**0.6,
             dropout=self.dropout * less**0.6,
             rate=self.rate * less**0.15,
         )
@@ -71,9 +74,9 @@ def smallness(n_rows: int) -> float:
 
 
 KINDS = (
-    Kind("fine", margin=0.5, bins=100, lasso=0.3),
+    Kind("fine", margin=0.5, bins=100, rank=2, lasso=0.2, curve_lasso=0.05),
     Kind("smooth", rate=0.01, dropout=0.05),
-    Kind("sparse", Objective.SOFTMAX, bins=32, lasso=3.0, width=64, rate=0.01, dropout=0.05),
+    Kind("sparse", Objective.SOFTMAX, bins=32, rank=1, lasso=2.0, curve_lasso=0.3, width=64, rate=0.01, dropout=0.05),
 )
 FOLDS = 6
 

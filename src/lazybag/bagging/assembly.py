@@ -34,8 +34,9 @@ def assemble(
         halves = np.array(entry.weights, dtype=np.float16)  # half the file, for an error of 1 in 2,000
         packed = aligned_zeros(*halves.shape)
         packed[...] = halves
-        layers = tuple(Layer(*map(np.ascontiguousarray, layer)) for layer in blueprint.layers(halves))
-        teams.append(Team(blueprint.basis, layers, weight))
+        views = blueprint.packing.team(halves)
+        layers = tuple(Layer(*map(np.ascontiguousarray, layer)) for layer in views.layers)
+        teams.append(Team(views.basis, layers, weight, None if views.curves is None else views.curves.copy()))
         shares[blueprint.kind.name] = weight / float(mix.weights[:-1].sum()) if weight else 1.0
         tasks = [(blueprint, seat, weights) for seat, weights in zip(entry.seats, packed, strict=True)]
         total += weight * gather(data, entry.seats, list(workers.map(score_left_out, tasks)), slice(None))

@@ -27,7 +27,7 @@ def oob_criterion(data: Rows, outcome: Outcome) -> float:
     n_votes = left_out(outcome, len(data.labels)).sum(axis=0)
     paper = outcome.bag.recipe == "paper"
     rows = np.flatnonzero(n_votes >= min(1 + paper, n_votes.max()))
-    shares, m = outcome.oob[rows], n_votes[rows]
+    shares, m = (outcome.oob if outcome.votes is None else outcome.votes)[rows], n_votes[rows]
     squares = np.square(shares).sum(axis=1)
     brier = 1 - 2 * shares[np.arange(len(rows)), data.labels[rows]] + squares
     if paper:

@@ -22,6 +22,7 @@ class Outcome(NamedTuple):
     curve: Curve
     backpropagated: float
     weakness: str = ""  # what to warn of, if this bag is the one chosen
+    votes: np.ndarray | None = None  # the shares of votes, if `oob` has been recalibrated
 
 
 def with_rivals(outcomes: list[Outcome], chosen: int) -> Outcome:

@@ -13,6 +13,7 @@ import numpy as np
 from lazybag.bagging.criteria import oob_criterion, smoothed
 from lazybag.bagging.draws import draw_bootstrap
 from lazybag.bagging.outcome import Curve, Outcome, with_rivals
+from lazybag.bagging.voting import recalibrate, votes_mislead
 from lazybag.bagging.workers import Workers, start_workers
 from lazybag.encoding.features import plain_basis
 from lazybag.kernels.online import ACCURACY, UPDATES
@@ -110,22 +111,22 @@ def train_widths(
 
 
 def outcome_of(data: Rows, settings: Settings, members: list[Trained]) -> Outcome:
-    total, n_votes = np.zeros((len(data.labels), data.n_classes)), np.zeros(len(data.labels), dtype=int)
+    shares, n_votes = np.zeros((len(data.labels), data.n_classes)), np.zeros(len(data.labels), dtype=int)
     for member in members:
-        total[member.left_out] += votes(member.scores)
+        shares[member.left_out] += votes(member.scores)
         n_votes += member.left_out
     if not n_votes.any():
         raise ValueError("No member left a row out, so nothing can be said of the bag. Use more rows or members.")
-    oob = np.where(n_votes[:, None], total / np.maximum(n_votes, 1)[:, None], data.class_shares())
+    judged = where(n_votes)
+    shares = np.where(n_votes[:, None], shares / np.maximum(n_votes, 1)[:, None], data.class_shares())
     layers = tuple(
         Layer(*(np.concatenate(arrays) for arrays in zip(*layer, strict=True)))
         for layer in zip(*(member.layers for member in members), strict=True)
     )
     bag = Bag("paper", (Team(plain_basis(data.levels), layers),), np.zeros(data.n_classes))
-    judged = where(n_votes)
     recipe, n_epochs = settings.net_recipe(), round(float(np.mean([len(member.history) for member in members])))
     histories = [member.history for member in members if len(member.history)] or [np.array([[0.0, 1.0]])]
-    loss = log_loss(oob[judged], data.labels[judged], data.weights_of(judged))
+    loss = log_loss(shares[judged], data.labels[judged], data.weights_of(judged))
     tried = [
         Architecture(
             f"width {bag.width}", recipe.objective.label, bag.width, 1, len(members), n_epochs, loss, True, 1.0
@@ -138,9 +139,11 @@ def outcome_of(data: Rows, settings: Settings, members: list[Trained]) -> Outcom
         Curve("epoch", "members' training error", _curve(histories)),
         float(np.concatenate(histories)[:, 1].mean()),
     )
-    return Outcome(
-        bag, oob, judged, [np.packbits(member.left_out) for member in members], tried, curve, share, weakness
-    )
+    left_out = [np.packbits(member.left_out) for member in members]
+    outcome = Outcome(bag, shares, judged, left_out, tried, curve, share, weakness)
+    if votes_mislead(data, outcome):
+        return recalibrate(data, outcome, [(member.left_out, member.scores) for member in members])
+    return outcome
 
 
 def _curve(histories: list[np.ndarray]) -> list[list[Any]]:

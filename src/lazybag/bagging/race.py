@@ -119,7 +119,9 @@ class Race:
     def _enter(self, place: int, wave: int = 0) -> Entry:
         data, kind = self.data, self.kinds[place].for_rows(self.n_rows)
         bins = min(kind.bins, MAX_KNOTS // max(int((data.levels == 0).sum()), 1))
-        blueprint = Blueprint(kind, binned_basis(data.levels, self.ordered, bins), data.n_classes, self.batch)
+        blueprint = Blueprint(
+            kind, binned_basis(data.levels, self.ordered, bins, kind.rank), data.n_classes, self.batch
+        )
         n_weights = blueprint.n_weights * self.n_members * len(self.kinds)
         check_limit("weights", n_weights, MAX_WEIGHTS, "Use fewer columns or members, or a smaller width.")
         first = (place + wave) * -(-self.n_members // self.n_folds)

@@ -1,11 +1,14 @@
-"""From cells to features.
+"""From cells to features, and to the inputs of a first layer.
 
 A category has one feature per level. A number has its own value and, if it is binned, one feature
-per knot: the two knots around the value share a weight of one, so the first layer can bend at each.
-The knot at zero, the column's median, is left at zero, so a row at the median costs no work.
+per knot: the two knots around the value share a weight of one, so a net can bend at each. The knot
+at zero, the column's median, is left at zero, so a row at the median costs no work.
+
+With a rank of 0, the features are the inputs. Otherwise each member learns up to that many *curves*
+for a cell, each a weighted sum of the cell's own features, and those are the inputs.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,30 +18,45 @@ from lazybag.encoding.encoder import BLOCK, sample_rows
 
 KNOTS = 32  # compared with a value at once
 ROWS_PER_BIN = 20  # at least
-FIRST, LEVELS, N_KNOTS = range(3)  # the columns of Basis.layout
+MAX_RANK = 4
+FIRST, LEVELS, N_KNOTS, FIRST_INPUT, N_INPUTS = range(5)  # the columns of Basis.layout
 
 
 @dataclass(frozen=True)
 class Basis:
     levels: np.ndarray  # int32 (cells,): the number of categories, or 0 for a number
     knots: np.ndarray  # float32 (cells, a multiple of KNOTS), ascending, padded with infinity
+    rank: int = 0
 
     @cached_property
     def layout(self) -> np.ndarray:
-        """int32 (cells, 3): each cell's first feature, its levels and its knots."""
+        """int32 (cells, 5): each cell's first feature, levels, knots, first input and inputs."""
         n_knots = np.isfinite(self.knots).sum(axis=1)
         sizes = np.where(self.levels, self.levels, 1 + n_knots)
-        return np.column_stack([np.cumsum(sizes) - sizes, self.levels, n_knots]).astype(np.int32)
+        inputs = np.minimum(sizes, self.rank) if self.rank else sizes
+        columns = np.cumsum(sizes) - sizes, self.levels, n_knots, np.cumsum(inputs) - inputs, inputs
+        return np.column_stack(columns).astype(np.int32)
 
     @cached_property
     def n_features(self) -> int:
         return int(np.where(self.levels, self.levels, 1 + self.layout[:, N_KNOTS]).sum())
 
     @cached_property
+    def n_inputs(self) -> int:
+        return int(self.layout[:, N_INPUTS].sum())
+
+    @cached_property
+    def feeds(self) -> tuple[np.ndarray, np.ndarray]:
+        """(features, rank), twice: the input that each weight of the curves adds to, and whether there is one."""
+        first, count = self.layout[self.tents.cell, FIRST_INPUT:].T[:, :, None]
+        exists = np.arange(self.rank) < count
+        return first + np.arange(self.rank) * exists, exists
+
+    @cached_property
     def tents(self) -> "Tents":
         cell = np.repeat(np.arange(len(self.levels)), np.diff(self.layout[:, FIRST], append=self.n_features))
         peak, rise, fall, height = np.zeros((4, self.n_features), dtype=np.float32)
-        for knots, (first, levels, n_knots) in zip(self.knots, self.layout.tolist(), strict=True):
+        for knots, (first, levels, n_knots, *_) in zip(self.knots, self.layout.tolist(), strict=True):
             if levels:
                 own = slice(first, first + levels)
                 peak[own], rise[own], fall[own], height[own] = np.arange(levels), 1, 1, 1
@@ -82,13 +100,13 @@ def sorted_sample(cells: np.ndarray) -> np.ndarray:
     return np.sort(cells[sample_rows(len(cells))].T, axis=1)
 
 
-def binned_basis(levels: np.ndarray, ordered: np.ndarray, bins: int) -> Basis:
+def binned_basis(levels: np.ndarray, ordered: np.ndarray, bins: int, rank: int) -> Basis:
     knots = {cell: _knots(ordered[cell], bins) for cell in np.flatnonzero(levels == 0).tolist()} if bins else {}
     basis = plain_basis(levels, (max(map(len, knots.values()), default=0) // KNOTS + 1) * KNOTS)
     for cell, own in knots.items():
         if len(own) > 2:
             basis.knots[cell, : len(own)] = own
-    return basis
+    return replace(basis, rank=rank)
 
 
 def _knots(ordered: np.ndarray, bins: int) -> list[float]:

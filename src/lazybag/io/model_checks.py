@@ -1,6 +1,6 @@
 """Whether a model from a file hangs together. Kernels check no bounds, so this must."""
 
-from math import isfinite
+from math import isfinite, prod
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,10 @@ import numpy as np
 from lazybag.encoding.columns import FILE_STYLE, Column
 from lazybag.encoding.dates import CYCLES
 from lazybag.encoding.encoder import Encoder
-from lazybag.encoding.features import KNOTS
+from lazybag.encoding.features import KNOTS, MAX_RANK
 from lazybag.limits import MAX_CLASSES, MAX_WEIGHTS, MAX_WIDTH
 from lazybag.model import Architecture, Model, Team
-from lazybag.packing import STRIP, n_packed_rows, padded
+from lazybag.packing import Packing
 from lazybag.recipe import Settings
 
 NUMBER = (int, float)
@@ -45,6 +45,7 @@ def check_model(model: Model) -> None:
     require(
         bag.recipe in ("default", "paper") and 1 <= len(bag.teams) <= (1 if bag.recipe == "paper" else 100), "teams"
     )
+    require(bag.recalibrated is False or bag.recalibrated is True and bag.recipe == "paper", "calibrations")
     require(bag.offset.shape == (n_classes,) and bag.offset.dtype == float and np.isfinite(bag.offset).all(), "offsets")
     require(sum(_check_team(team, n_classes) for team in bag.teams) <= 2 * MAX_WEIGHTS, "sizes")
     require(_fits(model.summary, SUMMARY) and len(model.summary["class_shares"]) == n_classes, "summaries")
@@ -90,10 +91,16 @@ def _check_team(team: Team, n_classes: int) -> int:
     require((np.isfinite(knots).sum(axis=1) != 1).all() and np.isinf(knots[levels > 0]).all(), "knots")
     depth = len(team.layers) - 1
     require(1 <= depth <= 8 and isfinite(team.weight) and team.n_members and 1 <= team.width <= MAX_WIDTH, "layers")
-    sizes = [team.basis.n_features, *[team.width] * depth, n_classes]
+    sizes = [team.basis.n_inputs, *[team.width] * depth, n_classes]
     for layer, n_inputs, n_outputs in zip(team.layers, sizes, sizes[1:], strict=False):
         require(layer.coefs.shape == (team.n_members, n_inputs, n_outputs), "layers")
         require(layer.intercepts.shape == (team.n_members, n_outputs), "layers")
-        require(all(array.dtype in (np.float16, np.float32) and np.isfinite(array).all() for array in layer), "weights")
-    room = padded(team.width, STRIP)
-    return team.n_members * n_packed_rows(team.basis.n_features, room, depth, n_classes) * room
+        require(all(map(_are_weights, layer)), "weights")
+    if team.curves is not None:
+        require(team.curves.shape == (team.n_members, team.basis.n_features, team.basis.rank), "curves")
+        require(1 <= team.basis.rank <= MAX_RANK and _are_weights(team.curves), "curves")
+    return team.n_members * prod(Packing.of(team).shape)
+
+
+def _are_weights(array: np.ndarray) -> bool:
+    return array.dtype in (np.float16, np.float32) and bool(np.isfinite(array).all())

@@ -20,7 +20,7 @@ from lazybag.limits import MAX_FILE_BYTES, check_limit
 from lazybag.model import Bag, Layer, Model, Team
 
 FORMAT = "lazybag"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class ModelFileError(ValueError):
@@ -31,6 +31,8 @@ def save_model(model: Model, path: str | Path) -> None:
     tensors = {"offset": model.bag.offset}
     for at, team in enumerate(model.bag.teams):
         tensors[f"team{at}.knots"] = team.basis.knots
+        if team.curves is not None:
+            tensors[f"team{at}.curves"] = team.curves
         for depth, layer in enumerate(team.layers):
             tensors |= {f"team{at}.{name}{depth}": array for name, array in layer._asdict().items()}
     tensors = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
@@ -46,6 +48,7 @@ def save_model(model: Model, path: str | Path) -> None:
         "scaling": encoder.scaling,
         "named": encoder.named,
         "recipe": model.bag.recipe,
+        "recalibrated": model.bag.recalibrated,
         "teams": [{"weight": team.weight, "layers": len(team.layers)} for team in model.bag.teams],
         "settings": model.settings,
         "summary": model.summary,
@@ -101,9 +104,11 @@ def _assemble(described: dict[str, Any], tensors: dict[str, np.ndarray]) -> Mode
         layers = tuple(
             Layer(*(tensors[f"team{at}.{name}{depth}"] for name in Layer._fields)) for depth in range(team["layers"])
         )
-        teams.append(Team(Basis(encoder.levels, tensors[f"team{at}.knots"]), layers, float(team["weight"])))
+        curves = tensors.get(f"team{at}.curves")
+        basis = Basis(encoder.levels, tensors[f"team{at}.knots"], 0 if curves is None else curves.shape[-1])
+        teams.append(Team(basis, layers, float(team["weight"]), curves))
     if described["classes_dtype"] not in {"str", "object", "bool"} | {np.dtype(code).name for code in "bhilqBHILQefd"}:
         raise ValueError("its labels are of an unknown type")
     classes = np.array(described["classes"], dtype=described["classes_dtype"])
-    bag = Bag(described["recipe"], tuple(teams), tensors["offset"])
+    bag = Bag(described["recipe"], tuple(teams), tensors["offset"], described.get("recalibrated", False))
     return Model(encoder, classes, bag, described["settings"], described["summary"])

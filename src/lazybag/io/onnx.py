@@ -15,6 +15,7 @@ from lazybag import __version__
 from lazybag.encoding.columns import RARE, Column
 from lazybag.encoding.dates import CYCLES, DAY
 from lazybag.encoding.encoder import FAR, KNEE, Encoder
+from lazybag.encoding.features import FIRST, N_INPUTS, Basis
 from lazybag.encoding.words import GAP_WORDS, tidy
 from lazybag.io.atomic import replacing
 from lazybag.limits import check_limit
@@ -127,30 +128,69 @@ def _cells(graph: Graph, encoder: Encoder) -> str:
     return graph("Cast", graph("Where", graph("IsNaN", values), fill, scaled), to=FLOAT)
 
 
+def _features(graph: Graph, basis: Basis, values: str, which: Any) -> str:
+    """These features, from the values of their cells."""
+    if not basis.tents.height.any():
+        return values
+    peak, rise, fall, height = (graph("Gather", array, which) for array in basis.tents[1:])
+    offset = graph("Sub", values, peak)
+    slope = graph("Min", graph("Mul", offset, rise), graph("Neg", graph("Mul", offset, fall)))
+    plain = graph("Mul", values, graph("Sub", np.float32(1), height))
+    return graph("Add", graph("Relu", graph("Add", slope, height)), plain)
+
+
+def _curves(graph: Graph, basis: Basis, curves: np.ndarray, cells: str) -> str:
+    """(members, rows, inputs). Only a cell's first feature and two neighbours count, which a binary search finds."""
+    first = basis.layout[:, FIRST].astype(np.int64)
+    last = np.append(first[1:], basis.n_features) - 1
+    start = np.minimum(first + 1, last)
+    lower = graph("Expand", start, graph("Shape", cells))
+    for power in reversed(range(int((last - first).max()).bit_length())):
+        further = graph("Min", graph("Add", lower, np.int64(2**power)), np.maximum(last - 1, start))
+        reached = graph("LessOrEqual", graph("Gather", basis.tents.peak, further), cells)
+        lower = graph("Where", reached, further, lower)
+    n_members, n_features, rank = curves.shape
+    table = graph("Cast", curves.transpose(1, 0, 2).reshape(n_features, -1), to=FLOAT)
+    terms = []
+    for at, which in enumerate([first, lower, graph("Min", graph("Add", lower, np.int64(1)), last)]):
+        shares = graph("Mul", _features(graph, basis, cells, which), (first + at <= last).astype(np.float32))
+        terms.append(graph("Mul", graph("Unsqueeze", shares, [2]), graph("Gather", table, which)))
+    values = graph("Reshape", graph("Sum", *terms), [0, len(first) * n_members * rank])
+    cell, curve = np.nonzero(np.arange(rank) < basis.layout[:, N_INPUTS, None])
+    inputs = graph("Gather", values, (cell * n_members + np.arange(n_members)[:, None]) * rank + curve, axis=1)
+    return graph("Transpose", inputs, perm=[1, 0, 2])
+
+
 def _scores(graph: Graph, team: Team, squash: str, cells: str) -> str:
     """double (members, rows, classes)."""
-    cell, peak, rise, fall, height = team.basis.tents
-    values = graph("Gather", cells, cell, axis=1)
-    if height.any():
-        offset = graph("Sub", values, peak)
-        tents = graph("Add", graph("Min", graph("Mul", offset, rise), graph("Mul", offset, -fall)), height)
-        values = graph("Add", graph("Relu", tents), graph("Mul", values, 1 - height))
+    basis = team.basis
+    if team.curves is None:
+        values = _features(graph, basis, graph("Gather", cells, basis.tents.cell, axis=1), np.arange(basis.n_features))
+    else:
+        values = _curves(graph, basis, team.curves, cells)
     for at, layer in enumerate(team.layers):
         products = graph("MatMul", graph(squash, values) if at else values, graph("Cast", layer.coefs, to=FLOAT))
         values = graph("Add", products, layer.intercepts[:, None].astype(np.float32))
     return graph("Cast", values, to=DOUBLE)
 
 
+def _votes(graph: Graph, scores: str, n_classes: int) -> str:
+    chosen = graph("Cast", graph("Equal", graph("ArgMax", scores, axis=2), np.arange(n_classes)), to=DOUBLE)
+    outputs = graph("Div", 1.0, graph("Add", graph("Exp", graph("Neg", graph("Clip", scores, -60.0, 60.0))), 1.0))
+    shares = graph("Div", outputs, graph("ReduceSum", outputs, [2]))
+    votes = graph("Add", graph("Mul", chosen, 1 - TIE_BREAK), graph("Mul", shares, TIE_BREAK))
+    return graph("ReduceMean", votes, axes=[0], keepdims=0)
+
+
 def _probabilities(graph: Graph, bag: Bag, cells: str) -> str:
-    if bag.recipe == "paper":
-        scores = _scores(graph, bag.teams[0], "Sigmoid", cells)
-        chosen = graph("Cast", graph("Equal", graph("ArgMax", scores, axis=2), np.arange(len(bag.offset))), to=DOUBLE)
-        outputs = graph("Div", 1.0, graph("Add", graph("Exp", graph("Neg", graph("Clip", scores, -60.0, 60.0))), 1.0))
-        shares = graph("Div", outputs, graph("ReduceSum", outputs, [2]))
-        votes = graph("Add", graph("Mul", chosen, 1 - TIE_BREAK), graph("Mul", shares, TIE_BREAK))
-        return graph("ReduceMean", votes, axes=[0], keepdims=0)
+    paper, n_classes = bag.recipe == "paper", len(bag.offset)
+    scores = [_scores(graph, team, "Sigmoid" if paper else "Relu", cells) for team in bag.teams]
+    if paper and not bag.recalibrated:
+        return _votes(graph, scores[0], n_classes)
     total: Any = bag.offset
-    for team in bag.teams:
-        mean = graph("ReduceMean", _scores(graph, team, "Relu", cells), axes=[0], keepdims=0)
-        total = graph("Add", total, graph("Mul", mean, team.weight))
+    for team, own in zip(bag.teams, scores, strict=True):
+        total = graph("Add", total, graph("Mul", graph("ReduceMean", own, axes=[0], keepdims=0), team.weight))
+    if bag.recalibrated:
+        won = graph("Equal", graph("ArgMax", _votes(graph, scores[0], n_classes), axis=1), np.arange(n_classes))
+        total = graph("Where", won, graph("Add", graph("ReduceMax", total, axes=[1]), TIE_BREAK), total)
     return graph("Softmax", total, axis=1)

@@ -5,7 +5,7 @@ import numpy as np
 from lazybag.encoding.encoder import sample_rows
 from lazybag.measures import log_loss
 from lazybag.model import Model, probabilities
-from lazybag.prediction import apply, as_float32, later_layers
+from lazybag.prediction import apply, dense_layers, later_layers
 
 WORK = 3e10  # multiplications, about a second's worth
 MOST_ROWS, LEAST_ROWS = 3_000, 50
@@ -28,7 +28,7 @@ def importance(model: Model, cells: np.ndarray, labels: np.ndarray) -> tuple[dic
     rows = np.tile(rows, min(max(n_rows // len(rows), 1), 5))  # a small table is shuffled several times
     cells, labels = cells[rows], labels[rows]
     shuffled = cells[np.random.default_rng(0).permutation(len(rows))]
-    layers = [as_float32(team.layers) for team in bag.teams]
+    layers = [dense_layers(team) for team in bag.teams]
     sums = [apply(own[0], team.basis.features(cells)) for team, own in zip(bag.teams, layers, strict=True)]
     column_of_cell = np.array([cell.column for cell in encoder.cells], dtype=int)
 

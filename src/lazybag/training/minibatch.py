@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 
 import numpy as np
 
-from lazybag.encoding.features import Basis
+from lazybag.encoding.features import FIRST, MAX_RANK, N_KNOTS, Basis
 from lazybag.kernels import minibatch as kernels
 from lazybag.kernels.forward import new_work
-from lazybag.model import Layer
-from lazybag.packing import LANES, STRIP, aligned_zeros, layer_views, n_packed_rows, padded
+from lazybag.packing import LANES, Packing, aligned_zeros, padded
 from lazybag.prediction import Scorer
 from lazybag.recipe import Kind
 from lazybag.training.order import draw_rows
@@ -17,6 +17,9 @@ from lazybag.training.rows import Rows
 
 FULL_PACE = 6  # knots; 10% less log loss with 100 bins on 100,000 generated rows
 FEW_CELLS = 50
+CURVE_PACE = 4.0
+CP = 1.0
+LEVEL_SIZE = 0.3  # the spread of the first values of a category's curves
 DECAY = 0.02
 FIRST_SIZE = 1.5  # weights start within this, over the root of their unit's number of inputs
 MEMORY = 5  # step t counts as t**MEMORY in the averaged weights, so the last third of training dominates
@@ -38,55 +41,59 @@ class Blueprint:
     n_classes: int
     batch: int
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        room = padded(self.kind.width, STRIP)
-        return n_packed_rows(self.basis.n_features, room, self.kind.depth, self.n_classes), room
+    @cached_property
+    def packing(self) -> Packing:
+        return Packing(self.basis, self.kind.width, self.kind.depth, self.n_classes)
 
     @property
     def n_weights(self) -> int:
-        return self.shape[0] * self.shape[1]
-
-    def layers(self, packed: np.ndarray) -> tuple[Layer, ...]:
-        return layer_views(packed, self.basis.n_features, self.kind.width, self.kind.depth, self.n_classes)
+        return prod(self.packing.shape)
 
     def scores(self, weights: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        return Scorer(self.basis, weights[None], self.kind.depth, False, self.n_classes)(cells)[0]
+        return Scorer(self.packing, weights[None], smooth=False)(cells)[0]
 
     @cached_property
-    def chain(self) -> np.ndarray:
-        """See `lazybag.kernels.minibatch`. The median's row stays zero, so its neighbours need no link."""
-        links = []
-        for knots, (first, _, n_knots) in zip(self.basis.knots, self.basis.layout.tolist(), strict=True):
-            if n_knots:
-                median = first + 1 + int(knots.searchsorted(0))
-                links += [(row, row + 1) for row in range(median - 2, first, -1)]
-                links += [(row, row - 1) for row in range(median + 2, first + 1 + n_knots)]
-        return np.array(links, dtype=np.int32).reshape(-1, 2)
+    def _binned(self) -> np.ndarray:
+        """Three rows, with a column for each binned cell: its first knot, that at its median, and its last."""
+        cells = np.flatnonzero(self.basis.layout[:, N_KNOTS])
+        first, n_knots = self.basis.layout[cells, FIRST] + 1, self.basis.layout[cells, N_KNOTS]
+        return np.array([first, first + (self.basis.knots[cells] < 0).sum(axis=1), first + n_knots - 1])
+
+    @cached_property
+    def sides(self) -> np.ndarray:
+        """See `lazybag.kernels.minibatch`."""
+        first, median, last = self._binned
+        stride = np.repeat([-MAX_RANK, MAX_RANK], len(median))
+        nearest, count = np.tile(median, 2) * MAX_RANK + stride, np.concatenate([median - first, last - median])
+        return np.column_stack([nearest, stride, count]).astype(np.int32)
+
+    @property
+    def input_pace(self) -> float:
+        """A unit sums the steps of all its cells, so many take smaller ones."""
+        return float((FEW_CELLS / max(len(self.basis.levels), FEW_CELLS)) ** 0.75)
 
     @cached_property
     def pace(self) -> np.ndarray:
-        """A far knot sums the steps of those before it, and a unit those of its cells. So many take smaller ones."""
-        pace = np.ones(self.shape[0], dtype=np.float32)
-        for first, _, n_knots in self.basis.layout.tolist():
-            pace[first + 1 : first + 1 + n_knots] = (FULL_PACE / max(n_knots, FULL_PACE)) ** 0.5
-        pace[: self.basis.n_features] *= (FEW_CELLS / max(len(self.basis.levels), FEW_CELLS)) ** 0.75
+        """The curves'. A far knot sums the steps of those before it, so many take smaller ones."""
+        rows = self.packing.curve_rows
+        pace = np.zeros((rows.stop - rows.start, self.packing.room), dtype=np.float32)
+        if self.basis.rank:
+            (curves,) = self.packing.curves(pace[None])
+            curves[...] = self.basis.feeds[1] * CURVE_PACE * self.input_pace**CP
+            for first, median, last in self._binned.T.tolist():
+                curves[first : last + 1] *= (FULL_PACE / max(last + 1 - first, FULL_PACE)) ** 0.5
+                curves[median] = 0
         return pace
-
-    @cached_property
-    def unbinned(self) -> np.ndarray:
-        """The features that are no knots. Only they start at random, so each number starts as a line."""
-        first, levels, _ = self.basis.layout.T
-        sizes = np.maximum(levels, 1)
-        return np.repeat(first - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
 
     def plan(self, done: int, n_steps: int) -> np.ndarray:
         """The schedule of the next steps."""
         kind, step = self.kind, np.arange(done + 1, done + n_steps + 1)
-        plan = np.empty((n_steps, 4), dtype=np.float32)
+        plan = np.empty((n_steps, 6), dtype=np.float32)
         plan[:, kernels.RATE] = kind.rate * np.sqrt(1 - kernels.BETA2**step) / (1 - kernels.BETA1**step)
+        plan[:, kernels.INPUT_RATE] = plan[:, kernels.RATE] * self.input_pace
         plan[:, kernels.DECAY] = 1 - kind.rate * DECAY
-        plan[:, kernels.LASSO] = kind.rate * kind.lasso
+        plan[:, kernels.LASSO] = kind.rate * kind.lasso * self.input_pace
+        plan[:, kernels.CURVE_LASSO] = kind.rate * kind.curve_lasso
         plan[:, kernels.AVERAGING] = (MEMORY + 1) / (step + MEMORY)
         return plan
 
@@ -99,18 +106,26 @@ class Trainee:
         self.n_steps = 0
         self.n_updates = 0  # rows backpropagated in the latest round
         kind = blueprint.kind
-        self.state = aligned_zeros(5, *blueprint.shape)
-        first, *others = blueprint.layers(self.state[:1])
-        first.coefs[0, blueprint.unbinned] = self._uniform(
-            len(blueprint.basis.levels), len(blueprint.unbinned), kind.width
-        )
+        self.state = aligned_zeros(5, *blueprint.packing.shape)
+        team = blueprint.packing.team(self.state[:1])
+        first, *others = team.layers
+        first.coefs[0] = self._uniform(len(team.basis.levels), *first.coefs.shape[1:])
+        if team.curves is not None:
+            self._start_curves(team.curves[0], team.basis)
         for layer in others:
             layer.coefs[0] = self._uniform(kind.width, *layer.coefs.shape[1:])
         others[-1].coefs[0] *= 0.15  # near-equal first outputs: 1% less log loss, and fewer steps
         # Outputs start at 1 / classes. From 0.5, CB1 pushes so many rivals down at once that every unit dies.
         others[-1].intercepts[0] = -np.log(blueprint.n_classes - 1)
-        kept = rng.random((kind.depth if kind.dropout else 0, SHIFTS + blueprint.shape[1])) >= kind.dropout
+        kept = rng.random((kind.depth if kind.dropout else 0, SHIFTS + blueprint.packing.room)) >= kind.dropout
         self.keep = kept / np.float32(1 - kind.dropout)
+
+    def _start_curves(self, curves: np.ndarray, basis: Basis) -> None:
+        """A number's first curve starts as a line, and its others as nothing. A category's start at random."""
+        levels = basis.levels[basis.tents.cell] > 0
+        curves[levels] = self.rng.normal(0, LEVEL_SIZE / basis.rank**0.5, (levels.sum(), basis.rank))
+        curves *= basis.feeds[1]
+        curves[basis.layout[basis.levels == 0, FIRST], 0] = 1
 
     def _uniform(self, n_inputs: int, *shape: int) -> np.ndarray:
         return (self.rng.random(shape, dtype=np.float32) - 0.5) * (2 * FIRST_SIZE / max(n_inputs, 1) ** 0.5)
@@ -122,7 +137,7 @@ class Trainee:
     def advance(self, data: Rows, rows: np.ndarray, n_steps: int, halt: np.ndarray) -> None:
         blueprint, last = self.blueprint, self.n_steps + n_steps
         self.n_updates = 0
-        kind, basis, room = blueprint.kind, blueprint.basis, blueprint.shape[1]
+        kind, basis, room = blueprint.kind, blueprint.basis, blueprint.packing.room
         signal, deltas = aligned_zeros(3, padded(data.n_classes, LANES)), aligned_zeros(kind.depth, room)
         work = new_work(len(data.levels), room, kind.depth)
         while self.n_steps < last and not halt[0]:
@@ -131,7 +146,7 @@ class Trainee:
             shifts = self.rng.integers(SHIFTS, size=batches.shape, dtype=np.uint16)
             self.n_updates += kernels.train_steps(
                 *(data.cells, data.labels, batches, shifts, blueprint.plan(self.n_steps, size)),
-                *(basis.layout, basis.knots, blueprint.chain, blueprint.pace, basis.n_features, data.n_classes),
+                *(basis.layout, basis.knots, blueprint.sides, blueprint.pace, basis.n_inputs, data.n_classes),
                 *(int(kind.objective), float(kind.margin), kind.tolerance, self.keep, 1 / (1 - kind.dropout)),
                 *(halt, self.state, signal, deltas, work),
             )
