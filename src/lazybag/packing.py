@@ -79,3 +79,17 @@ def pack(team: Team) -> np.ndarray:
     if views.curves is not None:
         views.curves[...] = team.curves
     return packed
+
+
+def joined(team: Team, abreast: int) -> Team:
+    """Members of one hidden layer side by side, so many to a net, that together they fill a strip."""
+
+    def grouped(array: np.ndarray) -> np.ndarray:
+        filled = np.resize(array, (padded(len(array), abreast), *array.shape[1:]))
+        return filled.reshape(len(filled) // abreast, abreast, *array.shape[1:])
+
+    (first, biases), (last, ends) = (map(grouped, layer) for layer in team.layers)
+    n_nets, width = len(first), abreast * team.width
+    apart = np.einsum("nauk,ab->naubk", last, np.eye(abreast, dtype=last.dtype))
+    hidden = Layer(first.transpose(0, 2, 1, 3).reshape(n_nets, -1, width), biases.reshape(n_nets, width))
+    return Team(team.basis, (hidden, Layer(apart.reshape(n_nets, width, -1), ends.reshape(n_nets, -1))))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lazybag.model import Layer, Model, Team, probabilities, sigmoid
-from lazybag.packing import Packing, pack
+from lazybag.packing import STRIP, Packing, joined, pack
 from lazybag.threads import count_threads, each
 
 BLOCK = 4096  # rows scored at once, at most
@@ -21,13 +21,13 @@ class Scorer:
     """From cells to the scores of packed members: float32 (members, rows, outputs)."""
 
     def __init__(self, packing: Packing, members: np.ndarray, smooth: bool) -> None:
-        from lazybag.kernels import forward
+        from lazybag.kernels import forward, inputs
 
         basis, n_cells = packing.basis, len(packing.basis.levels)
         self._kernel, self._shape = forward.score_rows, (len(members), packing.n_outputs)
-        self._fixed = basis.layout, basis.knots, members, basis.n_inputs, basis.rank > 0, smooth
-        together = min(max(CELLS_TOGETHER // max(n_cells, 1), 16), 256)
-        self._new_work = partial(forward.new_work, n_cells, packing.room, packing.depth, together)
+        self._fixed = basis.layout, basis.knots, members, basis.n_inputs, packing.depth, basis.rank > 0, smooth
+        together = min(max(CELLS_TOGETHER // max(n_cells, 1), 16), 64)
+        self._new_work = partial(inputs.new_work, n_cells, packing.room, 2 * together)
         self._spare: list[Any] = []  # scratch space, which takes longer to make than a row does to score
 
     def __call__(self, cells: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
@@ -41,9 +41,23 @@ class Scorer:
         return scores
 
 
-def scorer(team: Team, smooth: bool) -> Scorer:
-    """The team's units are sigmoid if `smooth`, else ReLU."""
-    return Scorer(Packing.of(team), pack(team), smooth)
+def scorer(team: Team, smooth: bool) -> Callable[..., np.ndarray]:
+    """A `Scorer`, or what is called like one. The team's units are sigmoid if `smooth`, else ReLU."""
+    n_members, n_outputs = team.n_members, team.layers[-1].coefs.shape[2]
+    abreast = min(STRIP // team.width, n_members) if len(team.layers) == 2 and team.curves is None else 1
+    if abreast <= 1:
+        return Scorer(Packing.of(team), pack(team), smooth)
+    wide = joined(team, abreast)
+    score_joined = Scorer(Packing.of(wide), pack(wide), smooth)
+
+    def score(cells: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        apart = score_joined(cells).reshape(wide.n_members, len(cells), abreast, n_outputs).transpose(0, 2, 1, 3)
+        scores = apart.reshape(wide.n_members * abreast, len(cells), n_outputs)[:n_members]
+        if out is not None:
+            out[...] = scores
+        return scores
+
+    return score
 
 
 def dense_scores(team: Team, smooth: bool, cells: np.ndarray, out: np.ndarray) -> None:

@@ -7,6 +7,7 @@ from math import inf
 from typing import Any, TypeAlias
 
 from lazybag.checks import check_choice, check_number
+from lazybag.encoding.features import MAX_RANK
 from lazybag.limits import MAX_MEMBERS, MAX_WIDTH
 
 # One value, or one for each epoch from 0: as a list whose last value stays, or as a function.
@@ -56,11 +57,12 @@ class Kind:
         """An error that the objectives without a margin skip. Larger ones cost log loss."""
         return 0.005 if self.objective == Objective.SOFTMAX else 0.02
 
-    def for_rows(self, n_rows: int) -> "Kind":
-        """More rows need less regularisation, and reward more bins and smaller steps."""
+    def for_table(self, n_rows: int, n_cells: int) -> "Kind":
+        """More rows need less regularisation, and reward more bins and smaller steps. Few columns need more curves."""
         less = smallness(n_rows)
         return replace(
             self,
+            rank=min(self.rank, 1) if n_cells > 200 else min(self.rank * (2 if n_cells <= 8 else 1), MAX_RANK),
             bins=round(self.bins / less**0.2),
             lasso=self.lasso * less**0.6,
             curve_lasso=self.curve_lasso * less**0.6,
@@ -74,9 +76,9 @@ def smallness(n_rows: int) -> float:
 
 
 KINDS = (
-    Kind("fine", margin=0.5, bins=100, rank=2, lasso=0.2, curve_lasso=0.05),
-    Kind("smooth", rate=0.01, dropout=0.05),
-    Kind("sparse", Objective.SOFTMAX, bins=32, rank=1, lasso=2.0, curve_lasso=0.3, width=64, rate=0.01, dropout=0.05),
+    Kind("fine", margin=0.5, bins=100, rank=2, dropout=0.15, lasso=0.2, curve_lasso=0.05, rate=0.01),
+    Kind("smooth", dropout=0.05, lasso=0.1, rate=0.012),
+    Kind("sparse", Objective.SOFTMAX, width=64, bins=100, rank=1, dropout=0.05, lasso=2.0, curve_lasso=0.3, rate=0.025),
 )
 FOLDS = 6
 

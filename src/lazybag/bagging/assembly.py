@@ -8,19 +8,26 @@ from lazybag.bagging.outcome import Curve, Outcome
 from lazybag.bagging.workers import Workers
 from lazybag.model import Architecture, Bag, Layer, Team, softmax
 from lazybag.packing import aligned_zeros
+from lazybag.recipe import smallness
 
-LEAST_SHARE = 0.08  # of the mix. A kind with less is not worth its time or its size.
+LEAST_SHARE = 0.08  # of the mix. A kind with less is not worth its time or its size,
+LEAST_GAIN = 0.005  # nor is one that lowers the log loss by less than this share. On new rows it gains nothing.
 
 
 def prune(entries: list[Entry], calibrator: Calibrator) -> tuple[list[Entry], Mix]:
     """The kinds that add something out of bag, and their mix."""
-    kept = list(entries)
-    while True:
-        mix = calibrator.fit([entry.leads for entry in kept])
+    kept, mix = list(entries), calibrator.fit([entry.leads for entry in entries])
+    while len(kept) > 1:
         weights = mix.weights[:-1]
-        if len(kept) == 1 or weights.min() > LEAST_SHARE * weights.sum():
-            return kept, mix
-        del kept[len(kept) - 1 - weights[::-1].argmin()]
+        slight = weights.min() <= LEAST_SHARE * weights.sum()
+        doubtful = [len(kept) - 1 - weights[::-1].argmin()] if slight else range(len(kept))
+        fewer = [kept[:at] + kept[at + 1 :] for at in doubtful]
+        mixes = [calibrator.fit([entry.leads for entry in rest]) for rest in fewer]
+        best = int(np.argmin([other.loss for other in mixes]))
+        if not slight and mixes[best].loss > mix.loss * (1 + LEAST_GAIN * smallness(calibrator.n_rows) ** 0.2):
+            break
+        kept, mix = fewer[best], mixes[best]
+    return kept, mix
 
 
 def assemble(

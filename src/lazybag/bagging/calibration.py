@@ -24,7 +24,7 @@ class Calibrator:
 
     def __init__(self, data: Rows, rows: np.ndarray) -> None:
         labels, weights = data.labels[rows], data.weights_of(rows)
-        self.log_shares = np.log(data.class_shares())
+        self.n_rows, self.log_shares = len(data.labels), np.log(data.class_shares())
         # A class of one row or group is unknown to the members that vote on it, which says nothing of the bag.
         weights = weights * ~data.classes_in_one_group()[labels]
         self._weights = (weights * (weights.sum() / max(np.square(weights).sum(), 1e-300))).astype(np.float32)

@@ -117,7 +117,7 @@ class Race:
                 yield from ((self.entries.index(entry), wave) for entry in prune(self.entries, self.calibrator)[0])
 
     def _enter(self, place: int, wave: int = 0) -> Entry:
-        data, kind = self.data, self.kinds[place].for_rows(self.n_rows)
+        data, kind = self.data, self.kinds[place].for_table(*self.data.cells.shape)
         bins = min(kind.bins, MAX_KNOTS // max(int((data.levels == 0).sum()), 1))
         blueprint = Blueprint(
             kind, binned_basis(data.levels, self.ordered, bins, kind.rank), data.n_classes, self.batch

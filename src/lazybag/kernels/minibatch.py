@@ -13,7 +13,8 @@ from numba import float32, int32, int64, uint8, uint16, uint64
 
 from lazybag.encoding.features import MAX_RANK
 from lazybag.kernels.compile import kernel, reads, step, writes
-from lazybag.kernels.forward import WORK, Work, expand, first_curve_row, forward
+from lazybag.kernels.forward import forward
+from lazybag.kernels.inputs import WORK, Work, expand, first_row, read_curves
 from lazybag.kernels.objectives import ERRORS, ONE, SCORES, ZERO, error_signal, squash, to_deltas
 from lazybag.kernels.vectors import (
     Vec,
@@ -50,12 +51,10 @@ def add(values: Vec, row: int, column: int, matrix: np.ndarray) -> None:
 
 
 @step
-def backward_to_curves(
-    weights: np.ndarray, n_inputs: int, gradient: np.ndarray, deltas: np.ndarray, work: Work
+def backward_to_curves(weights: np.ndarray, curves: int, gradient: np.ndarray, deltas: np.ndarray, work: Work
 ) -> None:
     """The inputs' deltas replace their values. What lands on a curve that a cell lacks has a pace of 0."""
-    places, shares, curves = work.places[0], work.shares[0], first_curve_row(n_inputs, work)
-    count = uint64(work.lengths[0] - 1)
+    places, shares, count = work.places[0], work.shares[0], uint64(work.lengths[0] - 1)
     for n in range(count):
         work.values[0, n] = sent_back(weights, work.rows[0, n], deltas, 0)
     store(work.values, 0, count, zeros(MAX_RANK))
@@ -91,11 +90,11 @@ def backward(
             for n in range(count):
                 store(gradient, index[n], unit, load(gradient, index[n], unit, STRIP) + delta * value[n])
         if layer:
-            first_row = int64(index[count - uint64(1)]) - width
+            first = int64(index[count - uint64(1)]) - width
             for unit in range(0, width, STRIP):
                 store(deltas, layer - 1, unit, zeros(STRIP))
             for n in range(count - uint64(1)):
-                deltas[layer - 1, uint64(index[n] - first_row)] = sent_back(weights, index[n], deltas, layer) * boost
+                deltas[layer - 1, uint64(index[n] - first)] = sent_back(weights, index[n], deltas, layer) * boost
 
 
 @step
@@ -196,7 +195,7 @@ def train_steps(
     weights, gradient = state[WEIGHTS], state[GRADIENT]
     scores, errors = signal[SCORES, :n_classes], signal[ERRORS, :n_classes]
     n_steps, size = batches.shape
-    n_updates, curved = 0, len(pace) > 0
+    n_updates, curved, curves = 0, len(pace) > 0, first_row(len(work.hidden), n_inputs, weights.shape[1])
     for batch in range(n_steps):
         if halt[0]:
             break
@@ -206,13 +205,15 @@ def train_steps(
             row = batches[batch, at]
             label = labels[row]
             expand(cells, row, layout, knots, n_inputs, curved, 0, work)
-            forward(weights, n_inputs, curved, 0, False, keep, shifts[batch, at], scores, work)
+            if curved:
+                read_curves(weights, curves, 0, work)
+            forward(weights, n_inputs, keep, shifts[batch, at], scores, work)
             squash(objective, n_classes, signal)
             if error_signal(objective, n_classes, 1, label, margin, tolerance, ZERO, signal):
                 to_deltas(objective, n_classes, signal)
                 backward(weights, errors, boost, gradient, deltas, work)
                 if curved:
-                    backward_to_curves(weights, n_inputs, gradient, deltas, work)
+                    backward_to_curves(weights, curves, gradient, deltas, work)
                 n_updates += 1
-        optimise(plan[batch], n_inputs, first_curve_row(n_inputs, work), sides, pace, state)
+        optimise(plan[batch], n_inputs, curves, sides, pace, state)
     return n_updates

@@ -8,7 +8,7 @@ import numpy as np
 
 from lazybag.encoding.features import FIRST, MAX_RANK, N_KNOTS, Basis
 from lazybag.kernels import minibatch as kernels
-from lazybag.kernels.forward import new_work
+from lazybag.kernels.inputs import new_work
 from lazybag.packing import LANES, Packing, aligned_zeros, padded
 from lazybag.prediction import Scorer
 from lazybag.recipe import Kind
@@ -17,9 +17,8 @@ from lazybag.training.rows import Rows
 
 FULL_PACE = 6  # knots; 10% less log loss with 100 bins on 100,000 generated rows
 FEW_CELLS = 50
-CURVE_PACE = 4.0
-CP = 1.0
-LEVEL_SIZE = 0.3  # the spread of the first values of a category's curves
+CURVE_PACE = 4.0  # times the layers' rate
+LEVEL_SIZE = 0.5  # the spread of the first values of a category's curves
 DECAY = 0.02
 FIRST_SIZE = 1.5  # weights start within this, over the root of their unit's number of inputs
 MEMORY = 5  # step t counts as t**MEMORY in the averaged weights, so the last third of training dominates
@@ -79,7 +78,7 @@ class Blueprint:
         pace = np.zeros((rows.stop - rows.start, self.packing.room), dtype=np.float32)
         if self.basis.rank:
             (curves,) = self.packing.curves(pace[None])
-            curves[...] = self.basis.feeds[1] * CURVE_PACE * self.input_pace**CP
+            curves[...] = self.basis.feeds[1] * CURVE_PACE * self.input_pace
             for first, median, last in self._binned.T.tolist():
                 curves[first : last + 1] *= (FULL_PACE / max(last + 1 - first, FULL_PACE)) ** 0.5
                 curves[median] = 0
