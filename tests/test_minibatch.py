@@ -85,7 +85,7 @@ def test_three_steps_match_the_twin(objective, width, depth, n_classes, dropout,
         mean, square = moments.setdefault(id(weights), np.zeros((2, *weights.shape)))
         mean += 0.1 * (slope - mean)
         square += 0.01 * (slope**2 - square) + 1e-14
-        weights *= 1 - kind.rate * minibatch.DECAY
+        weights *= 1 - kind.rate * kind.decay
         weights += rate * mean / (1 - 0.9**step) / np.sqrt(square / (1 - 0.99**step))
 
     for step in (1, 2, 3):  # noqa: B007

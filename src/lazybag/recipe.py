@@ -51,6 +51,8 @@ class Kind:
     lasso: float = 0.03  # on each input's first-layer weights, as a group
     curve_lasso: float = 0.0  # on the rise of each piece of a curve, and on each level's value
     rate: float = 0.008
+    decay: float = 0.07
+    strict_steps: float = 100  # after which the lassos ease off
 
     @property
     def tolerance(self) -> float:
@@ -67,6 +69,8 @@ class Kind:
             lasso=self.lasso * less**0.6,
             curve_lasso=self.curve_lasso * less**0.6,
             dropout=self.dropout * less**0.6,
+            decay=self.decay * less**0.4,
+            strict_steps=self.strict_steps / less,
             rate=self.rate * less**0.15,
         )
 

@@ -66,6 +66,7 @@ class Race:
         self.data: Rows = workers.data
         self.kinds, self.n_members = settings.kinds(), settings.members
         self.calibrator = Calibrator(self.data, self.data.watched)
+        self.chance = -float(self.data.class_shares() @ self.calibrator.log_shares)
         self.ordered = sorted_sample(self.data.cells)
         self.n_rows, self.n_folds = len(self.data.labels), int(self.data.folds[0].max()) + 1
         self.batch = batch
@@ -129,7 +130,7 @@ class Race:
             Seat((first + at // self.n_folds) % len(data.folds), at % self.n_folds) for at in range(self.n_members)
         ]
         starts = [(blueprint, np.random.default_rng([self.seed, wave, place, at])) for at in range(self.n_members)]
-        return Entry(blueprint, seats, starts, Patience(self.n_rows))
+        return Entry(blueprint, seats, starts, Patience(self.n_rows, self.chance, blueprint.steps_to_select))
 
     def _steps_left(self, n_running: int) -> float:
         """For each of so many kinds, with enough set aside to score every row twice more for each that has entered."""
@@ -143,7 +144,8 @@ class Race:
 
     def _race(self, entries: list[Entry]) -> Iterator[list[float]]:
         """Train these until they stop. Yield each round's steps, log loss and share of rows backpropagated."""
-        patience, mix = Patience(self.n_rows), None
+        least_steps = max(entry.patience.least_steps for entry in entries)
+        patience, mix = Patience(self.n_rows, self.chance, least_steps), None
         while running := [entry for entry in entries if entry.trainees]:
             steps = max(entry.trained for entry in running)
             wanted = max(self.least_steps, GROWTH * steps)
@@ -182,7 +184,9 @@ def _drop_weak(entries: list[Entry], mix: Mix) -> None:
     best = min(entry.loss for entry in entries)
     for entry, weight in zip(entries, mix.weights, strict=False):
         behind = (entry.loss + FLOOR) / (best + FLOOR) - 1
-        hopeless = behind > BEHIND and behind > CATCHING_UP * entry.behind
+        hopeless = (
+            behind > BEHIND and behind > CATCHING_UP * entry.behind and entry.trained >= entry.patience.least_steps
+        )
         entry.strikes = entry.strikes + 1 if hopeless and weight < LEAST_SHARE * mix.weights[:-1].sum() else 0
         entry.behind = behind
         if entry.strikes >= STRIKES:

@@ -51,8 +51,7 @@ def add(values: Vec, row: int, column: int, matrix: np.ndarray) -> None:
 
 
 @step
-def backward_to_curves(weights: np.ndarray, curves: int, gradient: np.ndarray, deltas: np.ndarray, work: Work
-) -> None:
+def backward_to_curves(weights: np.ndarray, curves: int, gradient: np.ndarray, deltas: np.ndarray, work: Work) -> None:
     """The inputs' deltas replace their values. What lands on a curve that a cell lacks has a pace of 0."""
     places, shares, count = work.places[0], work.shares[0], uint64(work.lengths[0] - 1)
     for n in range(count):

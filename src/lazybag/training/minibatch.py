@@ -16,10 +16,10 @@ from lazybag.training.order import draw_rows
 from lazybag.training.rows import Rows
 
 FULL_PACE = 6  # knots; 10% less log loss with 100 bins on 100,000 generated rows
-FEW_CELLS = 50
+FEW_CELLS = 100
 CURVE_PACE = 4.0  # times the layers' rate
 LEVEL_SIZE = 0.5  # the spread of the first values of a category's curves
-DECAY = 0.02
+SELECTING = 1.5  # how far a lasso must have pulled before it has silenced anything
 FIRST_SIZE = 1.5  # weights start within this, over the root of their unit's number of inputs
 MEMORY = 5  # step t counts as t**MEMORY in the averaged weights, so the last third of training dominates
 SHIFTS = 1024  # a row's dropout pattern is a window at one of this many places in a random strip
@@ -71,6 +71,11 @@ class Blueprint:
         """A unit sums the steps of all its cells, so many take smaller ones."""
         return float((FEW_CELLS / max(len(self.basis.levels), FEW_CELLS)) ** 0.75)
 
+    @property
+    def steps_to_select(self) -> float:
+        """How long a strong lasso takes to silence useless columns. Until then, the loss says little of the kind."""
+        return SELECTING / (self.kind.rate * self.kind.lasso * self.input_pace) if self.kind.lasso >= 1 else 0
+
     @cached_property
     def pace(self) -> np.ndarray:
         """The curves'. A far knot sums the steps of those before it, so many take smaller ones."""
@@ -90,9 +95,11 @@ class Blueprint:
         plan = np.empty((n_steps, 6), dtype=np.float32)
         plan[:, kernels.RATE] = kind.rate * np.sqrt(1 - kernels.BETA2**step) / (1 - kernels.BETA1**step)
         plan[:, kernels.INPUT_RATE] = plan[:, kernels.RATE] * self.input_pace
-        plan[:, kernels.DECAY] = 1 - kind.rate * DECAY
-        plan[:, kernels.LASSO] = kind.rate * kind.lasso * self.input_pace
-        plan[:, kernels.CURVE_LASSO] = kind.rate * kind.curve_lasso
+        plan[:, kernels.DECAY] = 1 - kind.rate * kind.decay
+        # As a net converges, its slopes sink into noise, and a steady lasso would silence every column.
+        eased = kind.rate * np.sqrt(np.minimum(kind.strict_steps / (step * self.input_pace), 1))
+        plan[:, kernels.LASSO] = eased * kind.lasso * self.input_pace
+        plan[:, kernels.CURVE_LASSO] = eased * kind.curve_lasso
         plan[:, kernels.AVERAGING] = (MEMORY + 1) / (step + MEMORY)
         return plan
 
