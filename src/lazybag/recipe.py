@@ -85,6 +85,7 @@ KINDS = (
     Kind("sparse", Objective.SOFTMAX, width=64, bins=100, rank=1, dropout=0.05, lasso=2.0, curve_lasso=0.3, rate=0.025),
 )
 FOLDS = 6
+STUDENT = Kind("distilled", Objective.SOFTMAX, bins=100, rank=4, dropout=0, lasso=0.01, rate=0.01, decay=0.01)
 
 
 @dataclass(frozen=True)

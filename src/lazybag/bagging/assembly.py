@@ -6,8 +6,8 @@ from lazybag.bagging.calibration import Calibrator, Mix
 from lazybag.bagging.entry import Entry, gather, score_left_out
 from lazybag.bagging.outcome import Curve, Outcome
 from lazybag.bagging.workers import Workers
-from lazybag.model import Architecture, Bag, Layer, Team, softmax
-from lazybag.packing import aligned_zeros
+from lazybag.model import Architecture, Bag, softmax
+from lazybag.packing import pack
 from lazybag.recipe import smallness
 
 LEAST_SHARE = 0.08  # of the mix. A kind with less is not worth its time or its size,
@@ -38,12 +38,8 @@ def assemble(
     teams, shares, total = [], {}, np.tile(offset, (len(data.labels), 1))
     for entry, weight in zip(kept, mix.weights.tolist(), strict=False):
         blueprint = entry.blueprint
-        halves = np.array(entry.weights, dtype=np.float16)  # half the file, for an error of 1 in 2,000
-        packed = aligned_zeros(*halves.shape)
-        packed[...] = halves
-        views = blueprint.packing.team(halves)
-        layers = tuple(Layer(*map(np.ascontiguousarray, layer)) for layer in views.layers)
-        teams.append(Team(views.basis, layers, weight, None if views.curves is None else views.curves.copy()))
+        teams.append(blueprint.team(entry.weights, weight))
+        packed = pack(teams[-1])
         shares[blueprint.kind.name] = weight / float(mix.weights[:-1].sum()) if weight else 1.0
         tasks = [(blueprint, seat, weights) for seat, weights in zip(entry.seats, packed, strict=True)]
         total += weight * gather(data, entry.seats, list(workers.map(score_left_out, tasks)), slice(None))

@@ -11,6 +11,7 @@ from lazybag.recipe import smallness
 from lazybag.training.minibatch import Blueprint, Trainee
 from lazybag.training.rows import Rows, check_finite, where
 
+GROWTH = 0.35  # a round's steps, as a share of those so far
 PATIENCE = 1.5  # stop when this many times the steps have brought no real gain
 GRACE = 15  # steps, on top of that
 GAIN = 0.006  # a real gain, as a share of the log loss; less on a large table, whose loss is less noisy

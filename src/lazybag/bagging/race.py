@@ -16,7 +16,7 @@ from lazybag.bagging.assembly import LEAST_SHARE, assemble, prune
 from lazybag.bagging.budget import RowBudget, TimeBudget, is_hurried
 from lazybag.bagging.calibration import Calibrator, Mix
 from lazybag.bagging.draws import draw_folds, n_groups
-from lazybag.bagging.entry import FLOOR, Entry, Patience, Round, Seat, gather, run_round
+from lazybag.bagging.entry import FLOOR, GROWTH, Entry, Patience, Round, Seat, gather, run_round
 from lazybag.bagging.outcome import Curve, Outcome
 from lazybag.bagging.workers import Workers, start_workers
 from lazybag.checks import warn
@@ -28,12 +28,10 @@ from lazybag.recipe import FOLDS, Settings
 from lazybag.training.minibatch import Blueprint, batch_size
 from lazybag.training.rows import Rows
 
-GROWTH = 0.35  # a round's steps, as a share of those so far
 BEHIND = 0.02  # to be dropped, a kind with little of the mix must trail the best by this share of its loss,
 CATCHING_UP = 0.9  # keep this much of that distance from one round to the next,
 STRIKES = 3  # and do so for this many rounds
 WATCHED = 40_000  # rows whose votes steer the race; fewer with over ten classes
-MAX_KNOTS = 4_000  # in all columns together, where a wide table would otherwise have more
 MAX_WAVES = 6  # times that a kind can enter
 MAX_DRAWS = 12  # of folds; further members use them again
 PROBE = 3  # steps by which the pace is first measured
@@ -119,9 +117,8 @@ class Race:
 
     def _enter(self, place: int, wave: int = 0) -> Entry:
         data, kind = self.data, self.kinds[place].for_table(*self.data.cells.shape)
-        bins = min(kind.bins, MAX_KNOTS // max(int((data.levels == 0).sum()), 1))
         blueprint = Blueprint(
-            kind, binned_basis(data.levels, self.ordered, bins, kind.rank), data.n_classes, self.batch
+            kind, binned_basis(data.levels, self.ordered, kind.bins, kind.rank), data.n_classes, self.batch
         )
         n_weights = blueprint.n_weights * self.n_members * len(self.kinds)
         check_limit("weights", n_weights, MAX_WEIGHTS, "Use fewer columns or members, or a smaller width.")

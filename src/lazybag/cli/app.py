@@ -168,6 +168,20 @@ def export(model: ModelFile, output: Annotated[Path, Option("--output", "-o", he
 
 
 @app.command()
+def distill(
+    model: ModelFile,
+    table: Table,
+    output: Annotated[Path, Option("--output", "-o", help="Save the new model here.")],
+    n_jobs: Jobs = None,
+    random_state: Seed = 0,
+) -> None:
+    """Teach one net to answer as a model does, from its training table or rows like them."""
+    from lazybag.cli import training
+
+    training.distill(model, table, output, n_jobs, random_state)
+
+
+@app.command()
 def demo(folder: Annotated[Path | None, Option(help="Keep the files here.")] = None) -> None:
     """Run the whole job on a real table that ships with scikit-learn."""
     from lazybag.cli import demo

@@ -60,7 +60,7 @@ def model_facts(model: "Model") -> dict[str, Any]:
         "members": model.bag.n_members,
         "width": model.bag.width,
         "backpropagated": summary["backpropagated"],
-    }
+    } | ({"distilled": summary["distilled"]} if "distilled" in summary else {})
 
 
 def describe_measures(heading: str, measures: dict[str, Any], model: "Model") -> str:
@@ -86,6 +86,12 @@ def describe_model(model: "Model") -> str:
     kept = [design for design in model.summary["architectures"] if design["kept"]]
     designs = [f"{design['name']} ({design['depth']}x{design['width']}, {design['share']:.0%})" for design in kept]
     lines["Bag"] = f"{facts['members']} members of the {facts['recipe']} recipe: {some(designs)}"
+    if distilled := facts.get("distilled"):
+        lines["Bag"] = some(designs)
+        lines["Distilled"] = (
+            f"into one net, which agreed with the bag on {distilled['agreement']:.1%} of {distilled['rows']:,} rows "
+            "kept from it. The figures below are the bag's."
+        )
     lines["Training"] = f"{facts['backpropagated']:.0%} of rows were backpropagated"
     described = "".join(
         fill(f"{heading:<12}{text}", 100, subsequent_indent=" " * 12, break_on_hyphens=False) + "\n"

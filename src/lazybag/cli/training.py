@@ -1,4 +1,4 @@
-"""`fit` and `select`."""
+"""`fit`, `select` and `distill`."""
 
 import json
 import re
@@ -16,8 +16,8 @@ from lazybag.cli.text import describe_model, grid, model_facts, note, note_unlab
 from lazybag.encoding.infer import Inspector, find_column
 from lazybag.encoding.table import Table, as_text, from_polars, spell
 from lazybag.evaluation import evaluate
-from lazybag.fitting import fit_model
-from lazybag.io.model_file import save_model
+from lazybag.fitting import fit_model, seed_from
+from lazybag.io.model_file import load_model, save_model
 from lazybag.io.tables import File, read_file
 from lazybag.io.targets import find_target
 from lazybag.limits import MAX_WIDTH
@@ -101,6 +101,17 @@ def select(
         found.estimator.save(output)
     if plot is not None:
         found.plot(plot)
+
+
+def distill(path: Path, table: str, output: Path, n_jobs: int | None, random_state: int) -> None:
+    from lazybag.distillation import distill_model
+
+    check_outputs([path, table], output)
+    model = load_model(path)
+    model = distill_model(model, read_file(table, model).table(), seed_from(random_state), n_jobs)
+    save_model(model, output)
+    say(describe_model(model))
+    note(f"Saved {output}.")
 
 
 def _widths(text: str) -> list[int]:

@@ -67,7 +67,7 @@ def evaluate(
     rows = evaluation.evaluate(Fit(model), file.table(file.frame.columns[at]), y, n_jobs)
     if rows.seen:
         honest = model.summary["oob"]["accuracy"]
-        note(f"These are the training rows, which flatter the model. Out of bag it had {honest:.2%}.")
+        note(f"These are the training rows, which flatter the model. Out-of-bag accuracy was {honest:.2%}.")
     if as_json:
         say_json(
             {name: value for name, value in rows.measures.items() if np.isscalar(value) and name != "effective_rows"}

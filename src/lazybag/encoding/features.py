@@ -18,6 +18,7 @@ from lazybag.encoding.encoder import BLOCK, sample_rows
 
 KNOTS = 32  # compared with a value at once
 ROWS_PER_BIN = 20  # at least
+MAX_KNOTS = 4_000  # in all columns together, where a wide table would otherwise have more
 MAX_RANK = 4
 FIRST, LEVELS, N_KNOTS, FIRST_INPUT, N_INPUTS = range(5)  # the columns of Basis.layout
 
@@ -101,7 +102,9 @@ def sorted_sample(cells: np.ndarray) -> np.ndarray:
 
 
 def binned_basis(levels: np.ndarray, ordered: np.ndarray, bins: int, rank: int) -> Basis:
-    knots = {cell: _knots(ordered[cell], bins) for cell in np.flatnonzero(levels == 0).tolist()} if bins else {}
+    numbers = np.flatnonzero(levels == 0).tolist()
+    bins = min(bins, MAX_KNOTS // max(len(numbers), 1))
+    knots = {cell: _knots(ordered[cell], bins) for cell in numbers} if bins else {}
     basis = plain_basis(levels, (max(map(len, knots.values()), default=0) // KNOTS + 1) * KNOTS)
     for cell, own in knots.items():
         if len(own) > 2:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lazybag.estimators.base import TableClassifier, flat_labels
 from lazybag.evaluation import evaluate
-from lazybag.fitting import fit_model
+from lazybag.fitting import fit_model, seed_from
 from lazybag.io.model_file import load_model, save_model
 from lazybag.model import Fit
 from lazybag.prediction import Predictor
@@ -139,6 +139,18 @@ class LazyBagClassifier(TableClassifier):
         """Probabilities of shape (n_rows, n_classes), in the order of `classes_`. Columns match by name."""
         self._check_fitted()
         return self._predictor.predict_proba(X, self.n_jobs)
+
+    def distill(self, X: Any) -> "LazyBagClassifier":
+        """A new model of one net, which answers nearly as this bag does and several times sooner.
+
+        `X` is the training rows, or more like them. It needs no labels. The new model's out-of-bag figures
+        are still this bag's, and ``summary_["distilled"]`` says how often the two agreed on rows kept back.
+        """
+        from lazybag.distillation import distill_model
+
+        self._check_fitted()
+        model = distill_model(self._fit.model, X, seed_from(self.random_state), self.n_jobs)
+        return type(self)(**self.get_params(deep=False))._adopt(Fit(model))
 
     def save(self, path: str | Path) -> None:
         """Write the model to one safetensors file, which `load` opens."""

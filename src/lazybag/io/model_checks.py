@@ -50,6 +50,8 @@ def check_model(model: Model) -> None:
     require(sum(_check_team(team, n_classes) for team in bag.teams) <= 2 * MAX_WEIGHTS, "sizes")
     require(_fits(model.summary, SUMMARY) and len(model.summary["class_shares"]) == n_classes, "summaries")
     require(_fits(model.summary.get("target", {"name": "", "position": 0}), {"name": str, "position": int}), "targets")
+    distilled = model.summary.get("distilled", {"rows": 0, "agreement": 0})
+    require(_fits(distilled, {"rows": int, "agreement": NUMBER}), "summaries")
     Settings.from_json(model.settings)
 
 

@@ -15,7 +15,7 @@ from lazybag.encoding.features import MAX_RANK
 from lazybag.kernels.compile import kernel, reads, step, writes
 from lazybag.kernels.forward import forward
 from lazybag.kernels.inputs import WORK, Work, expand, first_row, read_curves
-from lazybag.kernels.objectives import ERRORS, ONE, SCORES, ZERO, error_signal, squash, to_deltas
+from lazybag.kernels.objectives import ERRORS, ONE, OUTPUTS, SCORES, ZERO, error_signal, squash, to_deltas
 from lazybag.kernels.vectors import (
     Vec,
     at_least,
@@ -162,7 +162,7 @@ def optimise(
 
 
 @kernel(
-    *(reads(float32, 2), reads(int32, 1), reads(int32, 2), reads(uint16, 2), reads(float32, 2)),
+    *(reads(float32, 2), reads(int32, 1), reads(float32, 2), reads(int32, 2), reads(uint16, 2), reads(float32, 2)),
     *(reads(int32, 2), reads(float32, 2), reads(int32, 2), reads(float32, 2), int64, int64),
     *(int64, float32, float32, reads(float32, 2), float32),
     *(reads(uint8, 1), writes(float32, 3), writes(float32, 2), writes(float32, 2), WORK),
@@ -170,6 +170,7 @@ def optimise(
 def train_steps(
     cells: np.ndarray,
     labels: np.ndarray,
+    targets: np.ndarray,
     batches: np.ndarray,
     shifts: np.ndarray,
     plan: np.ndarray,
@@ -208,7 +209,10 @@ def train_steps(
                 read_curves(weights, curves, 0, work)
             forward(weights, n_inputs, keep, shifts[batch, at], scores, work)
             squash(objective, n_classes, signal)
-            if error_signal(objective, n_classes, 1, label, margin, tolerance, ZERO, signal):
+            if len(targets):
+                for k in range(n_classes):
+                    errors[k] = targets[row, k] - signal[OUTPUTS, k]
+            if len(targets) or error_signal(objective, n_classes, 1, label, margin, tolerance, ZERO, signal):
                 to_deltas(objective, n_classes, signal)
                 backward(weights, errors, boost, gradient, deltas, work)
                 if curved:

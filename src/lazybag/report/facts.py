@@ -36,6 +36,7 @@ def gather_facts(model: Model, rows: Evaluation | None, lines: np.ndarray | None
         "target": summary.get("target", {}).get("name"),
         "recipe": model.bag.recipe,
         "members": model.bag.n_members,
+        "distilled": summary.get("distilled"),
         "training_rows": summary["rows"],
         "measured_on": "out-of-bag" if measures is summary["oob"] else "given rows",
         "weighted": summary["weighted"] and measures is summary["oob"],

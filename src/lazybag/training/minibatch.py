@@ -9,6 +9,7 @@ import numpy as np
 from lazybag.encoding.features import FIRST, MAX_RANK, N_KNOTS, Basis
 from lazybag.kernels import minibatch as kernels
 from lazybag.kernels.inputs import new_work
+from lazybag.model import Layer, Team
 from lazybag.packing import LANES, Packing, aligned_zeros, padded
 from lazybag.prediction import Scorer
 from lazybag.recipe import Kind
@@ -50,6 +51,12 @@ class Blueprint:
 
     def scores(self, weights: np.ndarray, cells: np.ndarray) -> np.ndarray:
         return Scorer(self.packing, weights[None], smooth=False)(cells)[0]
+
+    def team(self, members: list[np.ndarray], weight: float = 1.0) -> Team:
+        """Finished members in 16 bits: half the file, for an error of 1 in 2,000."""
+        views = self.packing.team(np.array(members, dtype=np.float16))
+        layers = tuple(Layer(*map(np.ascontiguousarray, layer)) for layer in views.layers)
+        return Team(self.basis, layers, weight, None if views.curves is None else views.curves.copy())
 
     @cached_property
     def _binned(self) -> np.ndarray:
@@ -151,7 +158,7 @@ class Trainee:
             batches = draw_rows(rows, data.weights, size * blueprint.batch, self.rng).reshape(size, -1)
             shifts = self.rng.integers(SHIFTS, size=batches.shape, dtype=np.uint16)
             self.n_updates += kernels.train_steps(
-                *(data.cells, data.labels, batches, shifts, blueprint.plan(self.n_steps, size)),
+                *(data.cells, data.labels, data.targets, batches, shifts, blueprint.plan(self.n_steps, size)),
                 *(basis.layout, basis.knots, blueprint.sides, blueprint.pace, basis.n_inputs, data.n_classes),
                 *(int(kind.objective), float(kind.margin), kind.tolerance, self.keep, 1 / (1 - kind.dropout)),
                 *(halt, self.state, signal, deltas, work),

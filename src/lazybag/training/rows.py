@@ -16,6 +16,7 @@ class Rows(NamedTuple):
     groups: np.ndarray | None = None  # int32 (rows,): rows that share a number are drawn together
     folds: np.ndarray = np.empty((0, 0), dtype=np.int8)  # int8 (draws, rows), for the default recipe
     watched: np.ndarray = np.empty(0, dtype=int)  # the rows whose votes steer that recipe
+    targets: np.ndarray = np.empty((0, 0), dtype=np.float32)  # (rows, classes): outputs to learn in place of labels
 
     def class_shares(self) -> np.ndarray:
         totals = np.bincount(self.labels, self.weights, minlength=self.n_classes)
