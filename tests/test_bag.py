@@ -56,7 +56,7 @@ def test_stops_early_on_an_easy_table_and_late_on_a_hard_one():
 
 @pytest.mark.parametrize("objective", ["sse", "ce", "cb-sse", "cb-ce", "softmax"])
 def test_every_objective_learns(objective):
-    X, y = blobs(n_classes=3)
+    X, y = blobs(600, n_classes=3)
     bag = new_bag(objective=objective, width=20, n_members=3).fit(X, y)
     assert (bag.width_, bag.n_members_, bag.summary_["architectures"][0]["objective"]) == (20, 3, objective)
     assert bag.oob_score_ > cross_val_score(LogisticRegression(), X, y).mean() - 0.03
@@ -182,7 +182,8 @@ def test_the_mix_is_the_one_that_scipy_finds():
 
     def loss(w):
         mixed = log_softmax(np.tensordot(w[:3], teams, 1) + w[3] * np.log(np.bincount(y) / 2000), axis=1)
-        return -mixed[np.arange(2000), y].sum() + calibration.PULL / 2 * np.square(w - [1 / 3, 1 / 3, 1 / 3, 0]).sum()
+        pull = calibration.PULL * np.square(w - [1 / 3, 1 / 3, 1 / 3, 0]).sum() + calibration.EVEN * 3 * w[:3].var()
+        return -mixed[np.arange(2000), y].sum() + pull / 2
 
     assert found.weights == pytest.approx(minimize(loss, np.ones(4), bounds=[(0, 9)] * 3 + [(-9, 9)]).x, abs=0.04)
     assert found.weights[2] == 0

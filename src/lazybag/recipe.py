@@ -80,7 +80,7 @@ def smallness(n_rows: int) -> float:
 
 
 KINDS = (
-    Kind("fine", margin=0.5, bins=100, rank=2, dropout=0.15, lasso=0.2, curve_lasso=0.05, rate=0.01),
+    Kind("fine", margin=0.5, bins=100, rank=2, dropout=0.15, lasso=0.2, curve_lasso=0.1, rate=0.01),
     Kind("smooth", dropout=0.05, lasso=0.1, rate=0.012),
     Kind("sparse", Objective.SOFTMAX, width=64, bins=100, rank=1, dropout=0.05, lasso=2.0, curve_lasso=0.3, rate=0.025),
 )

@@ -12,6 +12,7 @@ from lazybag.recipe import smallness
 
 LEAST_SHARE = 0.08  # of the mix. A kind with less is not worth its time or its size,
 LEAST_GAIN = 0.005  # nor is one that lowers the log loss by less than this share. On new rows it gains nothing.
+FEW_ROWS = 500  # too few to see such a gain: trying costs 3% of the log loss
 
 
 def prune(entries: list[Entry], calibrator: Calibrator) -> tuple[list[Entry], Mix]:
@@ -20,6 +21,8 @@ def prune(entries: list[Entry], calibrator: Calibrator) -> tuple[list[Entry], Mi
     while len(kept) > 1:
         weights = mix.weights[:-1]
         slight = weights.min() <= LEAST_SHARE * weights.sum()
+        if not slight and calibrator.n_rows < FEW_ROWS:
+            break
         doubtful = [len(kept) - 1 - weights[::-1].argmin()] if slight else range(len(kept))
         fewer = [kept[:at] + kept[at + 1 :] for at in doubtful]
         mixes = [calibrator.fit([entry.leads for entry in rest]) for rest in fewer]

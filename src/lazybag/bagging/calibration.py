@@ -11,7 +11,9 @@ import numpy as np
 
 from lazybag.training.rows import Rows
 
-PULL = 3.0  # towards equal weights, in nats: it decides only for a handful of rows, or a perfect fit
+# Pulls on the weights, in nats, which decide only for few rows or a perfect fit.
+PULL = 3.0  # towards a sum of one, and no tilt
+EVEN = 30.0  # on top of that, towards equal weights
 
 
 class Mix(NamedTuple):
@@ -44,21 +46,23 @@ class Calibrator:
         leads = np.stack([*teams, self._tilt])
         usual = np.append(np.full(len(teams), 1 / len(teams)), 0)
         floor = np.append(np.zeros(len(teams)), -np.inf)
+        pull = PULL * np.eye(len(usual))
+        pull[:-1, :-1] += EVEN * (np.eye(len(teams)) - 1 / len(teams))
         weights = usual if start is None else start
         loss, shares = self._loss(leads, weights)
         for _ in range(30):
             slope, curve = self._derivatives(leads, shares)
-            slope += PULL * (weights - usual)
+            slope += pull @ (weights - usual)
             free = (weights > floor) | (slope < 0)
             step = np.zeros(len(weights))
-            step[free] = np.linalg.solve(curve[free][:, free] + PULL * np.eye(free.sum()), -slope[free])
+            step[free] = np.linalg.solve((curve + pull)[free][:, free], -slope[free])
             if -(slope @ step) < 2e-4 * loss + 1e-6:
                 break
-            before = loss + PULL / 2 * np.square(weights - usual).sum()
+            before = loss + (weights - usual) @ pull @ (weights - usual) / 2
             for length in 0.3 ** np.arange(12):
                 trial = np.maximum(weights + length * step, floor)
                 trial_loss, trial_shares = self._loss(leads, trial)
-                if trial_loss + PULL / 2 * np.square(trial - usual).sum() < before:
+                if trial_loss + (trial - usual) @ pull @ (trial - usual) / 2 < before:
                     weights, loss, shares = trial, trial_loss, trial_shares
                     break
             else:
