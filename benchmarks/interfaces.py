@@ -109,6 +109,9 @@ def bag_times(shape: str, recipe: str, folder: str) -> dict[str, float]:
         feed = {wanted.name: many[wanted.name][:rows].to_numpy()[:, None] for wanted in session.get_inputs()}
         found[f"predict {label}, ONNX|{recipe}"] = timed(lambda feed=feed: session.run(None, feed), 0.1)
     if recipe == "default":
+        started, net = perf_counter(), bag.distill(X)
+        found["distill|default"] = perf_counter() - started
+        found |= predictions(net, "distilled", {"NumPy": forms(many)["NumPy"]})
         found["matrix rate"] = (
             2
             * MANY

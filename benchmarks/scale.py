@@ -29,6 +29,7 @@ from lazybag.io.tables import read_file
 
 SIZES = (10_000, 100_000, 1_000_000, 10_000_000)
 CATBOOST_UP_TO = 1_000_000
+ALLOWED_MB = 600  # to `lazybag predict`
 
 
 def peak_while(process: psutil.Process, running: Callable[[], bool]) -> float:
@@ -103,10 +104,13 @@ def files() -> str:
             child = subprocess.Popen(
                 [sys.executable, "-m", "lazybag", "predict", model, path, "--proba", "-o", Path(folder, "out.csv")]
             )
+            psutil.Process(child.pid).rlimit(psutil.RLIMIT_DATA, (ALLOWED_MB * 2**20,) * 2)
             started, peak = (
                 perf_counter(),
                 peak_while(psutil.Process(child.pid), lambda child=child: child.poll() is None),
             )
+            if child.returncode:
+                raise SystemExit(f"lazybag predict failed within {ALLOWED_MB} MB.")
             rows.append(
                 [
                     f"{times:,},000,000",
@@ -115,7 +119,11 @@ def files() -> str:
                     f"{peak:.0f}",
                 ]
             )
-    return text + "\n\n" + markdown(["`lazybag predict`, rows", "File MB", "Seconds", "Peak MB"], rows)
+    return (
+        text
+        + "\n\n"
+        + markdown([f"`lazybag predict`, allowed {ALLOWED_MB} MB: rows", "File MB", "Seconds", "Peak MB"], rows)
+    )
 
 
 def main() -> None:

@@ -32,18 +32,23 @@ RESULTS = ROOT / "benchmarks/results/suite.jsonl"
 SPLITS = 3
 SLOW = ("catboost-folds", "bagged-mlp", "realmlp", "tabm")  # these, and the ablations, run on the first split only
 TIMED_AS = {"lazybag in lightgbm's time": "lightgbm", "lazybag in catboost's time": "catboost"}
+DISTILLED = "distilled into one net"
 ABLATIONS: dict[str, tuple[dict[str, Any], str, Any]] = {  # settings, and a constant to replace
     "CB1 in every kind": ({"objective": "cb-ce"}, "", None),
     "softmax in every kind": ({"objective": "softmax"}, "", None),
     "softmax, no row skipped": ({"objective": "softmax"}, "recipe.Kind.tolerance", 0.0),
     "the first kind alone": ({"width": KINDS[0].width}, "", None),
     **{f"no {kind.name} kind": ({}, "recipe.KINDS", [other for other in KINDS if other is not kind]) for kind in KINDS},
+    "one curve a column": ({}, "recipe.KINDS", [replace(kind, rank=min(kind.rank, 1)) for kind in KINDS]),
+    "no lasso on curves": ({}, "recipe.KINDS", [replace(kind, curve_lasso=0) for kind in KINDS]),
     **{
         f"no {name}": ({}, "recipe.KINDS", [replace(kind, **{name: 0}) for kind in KINDS])
         for name in ("bins", "dropout", "lasso")
     },
     "no averaging of weights": ({}, "training.minibatch.MEMORY", 10**9),
     "no kind dropped early": ({}, "bagging.race.STRIKES", 10**9),
+    "no kind pruned for its small gain": ({}, "bagging.assembly.LEAST_GAIN", -1),
+    DISTILLED: ({}, "", None),
 }
 
 
@@ -56,6 +61,7 @@ def measure(model: str, table: str, split: int) -> dict[str, Any]:
     with threadpool_limits(1), changed:
         cpu, wall = process_time(), perf_counter()
         estimator.fit(train_X, y[train])
+        estimator = estimator.distill(train_X) if model == DISTILLED else estimator
         wall = perf_counter() - wall
         proba = estimator.predict_proba(test_X)
         cpu = process_time() - cpu

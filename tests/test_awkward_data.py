@@ -99,6 +99,18 @@ def test_groups_make_the_estimate_that_of_new_groups(recipe):
     assert new_bag(recipe).fit(X, y).oob_score_ > crossed + 0.15
 
 
+def test_a_few_large_groups_do_not_calibrate_themselves():
+    """The labels are random by group, so no honest estimate beats the class shares."""
+    ratios = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        groups = np.repeat(np.arange(24), [200] * 4 + [5] * 20)
+        X, y = rng.normal(size=(24, 8))[groups] + rng.normal(0, 0.1, (900, 8)), (groups + seed) % 2
+        measures = new_bag().fit(X, y, groups=groups).summary_["oob"]
+        ratios.append(measures["log_loss"] / measures["baseline_log_loss"])
+    assert np.mean(ratios) > 1
+
+
 @pytest.mark.parametrize("copies", [1, 3])
 @pytest.mark.parametrize("levels", [None, 3])
 def test_random_labels_score_at_chance(recipe, copies, levels):
