@@ -102,10 +102,10 @@ def test_groups_make_the_estimate_that_of_new_groups(recipe):
 def test_a_few_large_groups_do_not_calibrate_themselves():
     """The labels are random by group, so no honest estimate beats the class shares."""
     ratios = []
-    for seed in range(4):
+    for seed in range(16):
         rng = np.random.default_rng(seed)
-        groups = np.repeat(np.arange(24), [200] * 4 + [5] * 20)
-        X, y = rng.normal(size=(24, 8))[groups] + rng.normal(0, 0.1, (900, 8)), (groups + seed) % 2
+        groups = np.repeat(np.arange(60), [60] * 10 + [5] * 50)
+        X, y = rng.normal(size=(60, 8))[groups] + rng.normal(0, 0.1, (850, 8)), (groups + seed) % 2
         measures = new_bag().fit(X, y, groups=groups).summary_["oob"]
         ratios.append(measures["log_loss"] / measures["baseline_log_loss"])
     assert np.mean(ratios) > 1
