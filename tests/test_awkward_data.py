@@ -99,14 +99,16 @@ def test_groups_make_the_estimate_that_of_new_groups(recipe):
     assert new_bag(recipe).fit(X, y).oob_score_ > crossed + 0.15
 
 
-def test_a_few_large_groups_do_not_calibrate_themselves():
+@pytest.mark.parametrize("sizes", [[200] * 4 + [5] * 20, [60] * 10 + [5] * 50, [200] * 4 + [1] * 820])
+def test_a_few_large_groups_do_not_calibrate_themselves(sizes):
     """The labels are random by group, so no honest estimate beats the class shares."""
     ratios = []
-    for seed in range(16):
+    for seed in range(12):
         rng = np.random.default_rng(seed)
-        groups = np.repeat(np.arange(60), [60] * 10 + [5] * 50)
-        X, y = rng.normal(size=(60, 8))[groups] + rng.normal(0, 0.1, (850, 8)), (groups + seed) % 2
-        measures = new_bag().fit(X, y, groups=groups).summary_["oob"]
+        groups = np.repeat(np.arange(len(sizes)), sizes)
+        X, y = rng.normal(size=(len(sizes), 8))[groups] + rng.normal(0, 0.1, (len(groups), 8)), (groups + seed) % 2
+        with pytest.warns(UserWarning, match="figures are rough"):
+            measures = new_bag().fit(X, y, groups=groups).summary_["oob"]
         ratios.append(measures["log_loss"] / measures["baseline_log_loss"])
     assert np.mean(ratios) > 1
 
@@ -258,7 +260,7 @@ def test_limits(X, y, settings):
 
 def test_a_class_in_one_group_does_not_spoil_the_calibration_of_the_others():
     X, y = blobs(200, spread=0.3)
-    with pytest.warns(UserWarning, match="class 2 has only one"):
+    with pytest.warns(UserWarning, match="class 2 has only one"), pytest.warns(UserWarning, match="rough"):
         bag = new_bag().fit(np.vstack([X, np.full((150, 4), 9.0)]), np.append(y, [2] * 150))
     assert bag.predict_proba(X).max(axis=1).mean() > 0.9
 

@@ -45,7 +45,18 @@ def test_the_command_gives_the_same_net(fitted, student, tmp_path):
     assert np.array_equal(load(tmp_path / "net").predict_proba(X), student.predict_proba(X))
 
 
-def test_too_few_rows(fitted):
+def test_it_learns_the_winner_of_mended_votes():
+    X, y = blobs(1500, 4, 3, spread=30)
+    bag = new_bag("paper").fit(X[:500], y[:500])
+    assert bag._fit.model.bag.recalibrated
+    assert np.mean(bag.distill(X[:500]).predict(X[500:]) == bag.predict(X[500:])) > 0.8
+
+
+def test_too_few_rows_and_a_second_time(fitted, student):
+    with pytest.raises(ValueError, match="already one distilled net"):
+        student.distill(customers()[0])
+    with pytest.warns(UserWarning, match="may be much worse"):
+        fitted.distill(customers(30)[0])
     with pytest.raises(ValueError, match="at least 20 rows"):
         fitted.distill(customers(19)[0])
 

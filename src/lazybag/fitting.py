@@ -26,6 +26,8 @@ from lazybag.recipe import Settings
 from lazybag.threads import count_threads
 from lazybag.training.rows import Rows
 
+FEW_GROUPS = 20
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -163,5 +165,7 @@ def _warn_of_weakness(model: Model, rows: Rows, outcome: Outcome) -> None:
         warn(
             f"Column {name!r} alone predicts the label almost perfectly. Leave it out if it would not be known in time."
         )
+    if rows.groups is not None and (count := rows.effective_groups()) < min(FEW_GROUPS, len(rows.labels) / 2):
+        warn(f"The rows come in groups or copies that count as only {count:.0f}, so the out-of-bag figures are rough.")
     if alone := model.classes[rows.classes_in_one_group()].tolist():
         warn(f"The class {listed(alone)} has only one row, group or set of copies, so out of bag it is always wrong.")

@@ -55,6 +55,7 @@ class Entry:
     patience: Patience
     weights: list[np.ndarray] = field(default_factory=list)
     leads: np.ndarray = field(default_factory=lambda: np.empty(0))
+    checkpoints: list[np.ndarray] = field(default_factory=list)  # every round's scores, if `lumps` needs them
     loss: float = inf
     steps: int = 0  # at that checkpoint
     trained: int = 0  # steps so far

@@ -17,6 +17,7 @@ from lazybag.bagging.budget import RowBudget, TimeBudget, is_hurried
 from lazybag.bagging.calibration import Calibrator, Mix
 from lazybag.bagging.draws import draw_folds, n_groups
 from lazybag.bagging.entry import FLOOR, GROWTH, Entry, Patience, Round, Seat, gather, run_round
+from lazybag.bagging.lumps import is_lumpy, judge_apart
 from lazybag.bagging.outcome import Curve, Outcome
 from lazybag.bagging.workers import Workers, start_workers
 from lazybag.checks import warn
@@ -65,7 +66,7 @@ class Race:
         self.kinds, self.n_members = settings.kinds(), settings.members
         self.calibrator = Calibrator(self.data, self.data.watched)
         self.chance = -float(self.data.class_shares() @ self.calibrator.log_shares)
-        self.ordered = sorted_sample(self.data.cells)
+        self.ordered, self.lumpy = sorted_sample(self.data.cells), is_lumpy(self.data)
         self.n_rows, self.n_folds = len(self.data.labels), int(self.data.folds[0].max()) + 1
         self.batch = batch
         self.steps_per_epoch = self.n_rows * (1 - 1 / self.n_folds) / self.batch
@@ -83,7 +84,11 @@ class Race:
         else:
             self.budget = TimeBudget(deadline)
             self._use_time()
-        return assemble(self.workers, self.entries, self.calibrator, self.curve, self.rows_updated / self.rows_seen)
+        outcome = assemble(self.workers, self.entries, self.calibrator, self.curve, self.rows_updated / self.rows_seen)
+        if not self.lumpy:
+            return outcome
+        outcome.oob[self.data.watched] = judge_apart(self.data, self.entries)
+        return outcome._replace(judged=self.data.watched)
 
     def _use_time(self) -> None:
         self.entries = [self._enter(0)]
@@ -170,7 +175,10 @@ class Race:
         for entry in running:
             trainees, scores = map(list, zip(*islice(results, self.n_members), strict=True))
             updates += sum(trainee.n_updates for trainee in trainees)
-            entry.record(trainees, gather(self.data, entry.seats, scores, self.data.watched), self.calibrator)
+            means = gather(self.data, entry.seats, scores, self.data.watched)
+            entry.record(trainees, means, self.calibrator)
+            if self.lumpy:
+                entry.checkpoints.append(means)
         seen = len(tasks) * n_steps * self.batch
         self.rows_seen, self.rows_updated = self.rows_seen + seen, self.rows_updated + updates
         self.budget.spend(seen, len(tasks) * len(self.data.watched) // self.n_folds)

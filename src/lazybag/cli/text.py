@@ -90,7 +90,8 @@ def describe_model(model: "Model") -> str:
         lines["Bag"] = some(designs)
         lines["Distilled"] = (
             f"into one net, which agreed with the bag on {distilled['agreement']:.1%} of {distilled['rows']:,} rows "
-            "kept from it. The figures below are the bag's."
+            f"kept from it, with probabilities {distilled['difference']:.3f} apart on average. "
+            "The figures below are the bag's."
         )
     lines["Training"] = f"{facts['backpropagated']:.0%} of rows were backpropagated"
     described = "".join(

@@ -108,7 +108,8 @@ def distill(path: Path, table: str, output: Path, n_jobs: int | None, random_sta
 
     check_outputs([path, table], output)
     model = load_model(path)
-    model = distill_model(model, read_file(table, model).table(), seed_from(random_state), n_jobs)
+    with progress_bar(sys.stderr.isatty()) as progress:
+        model = distill_model(model, read_file(table, model).table(), seed_from(random_state), n_jobs, progress)
     save_model(model, output)
     say(describe_model(model))
     note(f"Saved {output}.")

@@ -47,11 +47,9 @@ class Basis:
         return int(self.layout[:, N_INPUTS].sum())
 
     @cached_property
-    def feeds(self) -> tuple[np.ndarray, np.ndarray]:
-        """(features, rank), twice: the input that each weight of the curves adds to, and whether there is one."""
-        first, count = self.layout[self.tents.cell, FIRST_INPUT:].T[:, :, None]
-        exists = np.arange(self.rank) < count
-        return first + np.arange(self.rank) * exists, exists
+    def has_curve(self) -> np.ndarray:
+        """bool (features, rank): False where a feature's cell has fewer curves than the rank."""
+        return np.arange(self.rank) < self.layout[self.tents.cell, N_INPUTS, None]
 
     @cached_property
     def tents(self) -> "Tents":

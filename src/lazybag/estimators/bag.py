@@ -149,7 +149,8 @@ class LazyBagClassifier(TableClassifier):
         from lazybag.distillation import distill_model
 
         self._check_fitted()
-        model = distill_model(self._fit.model, X, seed_from(self.random_state), self.n_jobs)
+        with progress_bar(bool(self.verbose)) as progress:
+            model = distill_model(self._fit.model, X, seed_from(self.random_state), self.n_jobs, progress)
         return type(self)(**self.get_params(deep=False))._adopt(Fit(model))
 
     def save(self, path: str | Path) -> None:

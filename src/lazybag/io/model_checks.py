@@ -1,5 +1,6 @@
 """Whether a model from a file hangs together. Kernels check no bounds, so this must."""
 
+from itertools import pairwise
 from math import isfinite, prod
 from typing import Any
 
@@ -30,6 +31,7 @@ SUMMARY = {
     "curve": {"unit": str, "measure": str, "points": [[NUMBER]]},
     "architectures": [Architecture.__annotations__],
 }
+DISTILLED = {"rows": int, "agreement": NUMBER, "difference": NUMBER}
 
 
 def require(holds: Any, what: str) -> None:
@@ -50,8 +52,8 @@ def check_model(model: Model) -> None:
     require(sum(_check_team(team, n_classes) for team in bag.teams) <= 2 * MAX_WEIGHTS, "sizes")
     require(_fits(model.summary, SUMMARY) and len(model.summary["class_shares"]) == n_classes, "summaries")
     require(_fits(model.summary.get("target", {"name": "", "position": 0}), {"name": str, "position": int}), "targets")
-    distilled = model.summary.get("distilled", {"rows": 0, "agreement": 0})
-    require(_fits(distilled, {"rows": int, "agreement": NUMBER}), "summaries")
+    distilled = model.summary.get("distilled", dict.fromkeys(DISTILLED, 0))
+    require(_fits(distilled, DISTILLED), "summaries")
     Settings.from_json(model.settings)
 
 
@@ -67,6 +69,7 @@ def _check_encoder(encoder: Encoder) -> None:
     require(encoder.scaling in ("robust", "range"), "scalings")
     for column in encoder.columns:
         _check_column(column)
+    require(all(before.column <= after.column for before, after in pairwise(encoder.cells)), "cells")
     for cell in encoder.cells:
         require(_fits(cell.column, int) and 0 <= cell.column < len(encoder.columns), "cells")
         column = encoder.columns[cell.column]

@@ -31,7 +31,7 @@ class Graph:
 
     def __init__(self, taken: set[str]) -> None:
         self.nodes: list[Any] = []
-        self.constants: list[Any] = []
+        self.constants: dict[Any, Any] = {}
         self._taken = taken
 
     def name(self, wanted: str) -> str:
@@ -48,10 +48,11 @@ class Graph:
     def _operand(self, operand: Any) -> str:
         if isinstance(operand, str):
             return operand
-        self.constants.append(
-            numpy_helper.from_array(np.asarray(operand), self.name(f"constant/{len(self.constants)}"))
-        )
-        return str(self.constants[-1].name)
+        array = np.asarray(operand)
+        key = array.dtype.str, array.shape, array.tobytes()
+        if key not in self.constants:
+            self.constants[key] = numpy_helper.from_array(array, self.name(f"constant/{len(self.constants)}"))
+        return str(self.constants[key].name)
 
 
 def save_onnx(model: Model, path: str | Path) -> None:
@@ -59,7 +60,7 @@ def save_onnx(model: Model, path: str | Path) -> None:
     columns = [encoder.columns[at] for at in encoder.used]
     if not columns or not all(column.name for column in columns):
         raise ValueError("An ONNX graph needs at least one column, and a name for each. Fit again with named columns.")
-    n_bytes = sum(array.nbytes for team in model.bag.teams for layer in team.layers for array in layer)
+    n_bytes = sum(team.n_weights * team.layers[0].coefs.itemsize for team in model.bag.teams)
     check_limit("bytes of weights", n_bytes, 2 * 10**9, "One ONNX file cannot hold more.")
     graph = Graph({column.name for column in columns})
     proba = _probabilities(graph, model.bag, _cells(graph, encoder))
@@ -79,7 +80,7 @@ def save_onnx(model: Model, path: str | Path) -> None:
         ),
     ]
     exported = helper.make_model(
-        helper.make_graph(graph.nodes, "lazybag", inputs, outputs, graph.constants),
+        helper.make_graph(graph.nodes, "lazybag", inputs, outputs, list(graph.constants.values())),
         opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
         ir_version=IR_VERSION,
         producer_name="lazybag",

@@ -3,9 +3,10 @@
 import numpy as np
 
 from lazybag.encoding.encoder import sample_rows
+from lazybag.encoding.features import N_INPUTS
 from lazybag.measures import log_loss
 from lazybag.model import Model, probabilities
-from lazybag.prediction import apply, dense_layers, later_layers
+from lazybag.prediction import apply, as_float32, dense_inputs, later_layers
 
 WORK = 3e10  # multiplications, about a second's worth
 MOST_ROWS, LEAST_ROWS = 3_000, 50
@@ -28,16 +29,17 @@ def importance(model: Model, cells: np.ndarray, labels: np.ndarray) -> tuple[dic
     rows = np.tile(rows, min(max(n_rows // len(rows), 1), 5))  # a small table is shuffled several times
     cells, labels = cells[rows], labels[rows]
     shuffled = cells[np.random.default_rng(0).permutation(len(rows))]
-    layers = [dense_layers(team) for team in bag.teams]
-    sums = [apply(own[0], team.basis.features(cells)) for team, own in zip(bag.teams, layers, strict=True)]
+    layers = [as_float32(team.layers) for team in bag.teams]
+    sums = [apply(own[0], dense_inputs(team, cells)) for team, own in zip(bag.teams, layers, strict=True)]
     column_of_cell = np.array([cell.column for cell in encoder.cells], dtype=int)
 
     def loss_without(column: int) -> float:
-        scores = []
+        scores, which = [], slice(*column_of_cell.searchsorted([column, column + 1]))
         for team, own, first in zip(bag.teams, layers, sums, strict=True):
-            which = np.flatnonzero(column_of_cell[team.basis.tents.cell] == column)
-            change = team.basis.features(shuffled, which) - team.basis.features(cells, which)
-            scores.append(later_layers(own, smooth, first + change @ own[0].coefs[:, which]))
+            change = dense_inputs(team, shuffled, which) - dense_inputs(team, cells, which)
+            skipped = team.basis.layout[: which.start, N_INPUTS].sum()
+            coefs = own[0].coefs[:, skipped : skipped + change.shape[2]]
+            scores.append(later_layers(own, smooth, first + change @ coefs))
         return log_loss(probabilities(bag, np.concatenate(scores)), labels)
 
     whole = loss_without(-1)

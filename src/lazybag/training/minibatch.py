@@ -41,6 +41,10 @@ class Blueprint:
     n_classes: int
     batch: int
 
+    def __post_init__(self) -> None:
+        if self._binned.size and not self.basis.rank:
+            raise ValueError("Bins can only be trained as curves. Give the kind a rank.")
+
     @cached_property
     def packing(self) -> Packing:
         return Packing(self.basis, self.kind.width, self.kind.depth, self.n_classes)
@@ -52,8 +56,8 @@ class Blueprint:
     def scores(self, weights: np.ndarray, cells: np.ndarray) -> np.ndarray:
         return Scorer(self.packing, weights[None], smooth=False)(cells)[0]
 
-    def team(self, members: list[np.ndarray], weight: float = 1.0) -> Team:
-        """Finished members in 16 bits: half the file, for an error of 1 in 2,000."""
+    def finished(self, members: list[np.ndarray], weight: float = 1.0) -> Team:
+        """Members in 16 bits: half the file, for an error of 1 in 2,000."""
         views = self.packing.team(np.array(members, dtype=np.float16))
         layers = tuple(Layer(*map(np.ascontiguousarray, layer)) for layer in views.layers)
         return Team(self.basis, layers, weight, None if views.curves is None else views.curves.copy())
@@ -90,7 +94,7 @@ class Blueprint:
         pace = np.zeros((rows.stop - rows.start, self.packing.room), dtype=np.float32)
         if self.basis.rank:
             (curves,) = self.packing.curves(pace[None])
-            curves[...] = self.basis.feeds[1] * CURVE_PACE * self.input_pace
+            curves[...] = self.basis.has_curve * CURVE_PACE * self.input_pace
             for first, median, last in self._binned.T.tolist():
                 curves[first : last + 1] *= (FULL_PACE / max(last + 1 - first, FULL_PACE)) ** 0.5
                 curves[median] = 0
@@ -137,7 +141,7 @@ class Trainee:
         """A number's first curve starts as a line, and its others as nothing. A category's start at random."""
         levels = basis.levels[basis.tents.cell] > 0
         curves[levels] = self.rng.normal(0, LEVEL_SIZE / basis.rank**0.5, (levels.sum(), basis.rank))
-        curves *= basis.feeds[1]
+        curves *= basis.has_curve
         curves[basis.layout[basis.levels == 0, FIRST], 0] = 1
 
     def _uniform(self, n_inputs: int, *shape: int) -> np.ndarray:

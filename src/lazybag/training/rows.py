@@ -29,6 +29,11 @@ class Rows(NamedTuple):
             labels = np.unique(self.groups.astype(np.int64) * self.n_classes + labels) % self.n_classes
         return np.bincount(labels, minlength=self.n_classes) == 1
 
+    def effective_groups(self) -> float:
+        """How many groups of equal size would hold as much information (Kish, 1965)."""
+        sizes = np.ones(len(self.labels)) if self.groups is None else np.bincount(self.groups)
+        return float(len(self.labels) ** 2 / np.square(sizes, dtype=float).sum())
+
     def weights_of(self, rows: np.ndarray | slice) -> np.ndarray:
         return np.ones(len(self.labels[rows])) if self.weights is None else self.weights[rows]
 
