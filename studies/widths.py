@@ -14,7 +14,7 @@ WIDTHS, FEW_WIDTHS = list(range(2, 21)), [2, 4, 8, 14, 20]
 CRITERIA = ("aic", "mdl", "holdout", "cv", "oob")
 HARDER = ("eucalyptus", "vehicle", "segment", "satimage", "phoneme", "credit-g")
 VARIED = ("vehicle", "satimage", "phoneme")
-REPEATS, ROWS, SHORT_PATIENCE = 5, 600, 100
+REPEATS, ROWS, SHORT_PATIENCE = 10, 600, 100
 USUAL = {"n_members": 30, "rows": ROWS, "objective": "cb-ce"}
 FACTORS = [
     {},

@@ -21,6 +21,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from lazybag import LazyBagClassifier, NetClassifier, fitting, load, select_width
 from lazybag.bagging import calibration, criteria, paper, race
+from lazybag.prediction import scorer
 from lazybag.progress import quiet
 from lazybag.recipe import Settings
 from lazybag.training.rows import Rows
@@ -202,8 +203,24 @@ def test_select_width_sees_that_a_hard_table_needs_width(recipe, tmp_path):
     assert found.plot(tmp_path / "widths.png").axes[0].lines[0].get_ydata() == pytest.approx(
         found.table["bag_accuracy"]
     )
-    assert new_bag("paper", width="auto").fit(X, y).width_ >= 4
+    assert new_bag("paper", width="auto", patience=500).fit(X, y).width_ >= 12
 
 
 def test_cb1_learns_forty_classes():
     assert new_bag(width=64, n_members=3).fit(*blobs(800, 60, 40, spread=2)).oob_score_ > 0.8
+
+
+def test_four_columns_among_300_are_found_and_the_rest_skipped():
+    X = np.random.default_rng(0).normal(size=(1200, 300))
+    y = X[:, :4].sum(axis=1) > 0
+    bag = new_bag().fit(X[:200], y[:200])
+    assert bag.score(X[200:], y[200:]) > 0.85
+    model = bag._fit.model
+    team, cells = model.bag.teams[-1], model.encoder.transform(X[200:230])
+    assert (team.curves.any(axis=(0, 2)) == 0).mean() > 0.3
+    np.testing.assert_allclose(scorer(team, False)(cells), twins.team_scores(team, cells, twins.relu), atol=1e-3)
+
+
+def test_columns_that_matter_only_together_are_waited_for():
+    X = np.random.default_rng(0).integers(2, size=(2000, 20))
+    assert new_bag().fit(X, X[:, :4].sum(axis=1) % 2).oob_score_ > 0.99

@@ -21,12 +21,13 @@ CELLS_TOGETHER = 2**13  # expanded at once, then passed through each member whil
 class Scorer:
     """From cells to the scores of packed members: float32 (members, rows, outputs)."""
 
-    def __init__(self, packing: Packing, members: np.ndarray, smooth: bool) -> None:
+    def __init__(self, packing: Packing, members: np.ndarray, smooth: bool, layout: np.ndarray | None = None) -> None:
         from lazybag.kernels import forward, inputs
 
         basis, n_cells = packing.basis, len(packing.basis.levels)
         self._kernel, self._shape = forward.score_rows, (len(members), packing.n_outputs)
-        self._fixed = basis.layout, basis.knots, members, basis.n_inputs, packing.depth, basis.rank > 0, smooth
+        layout = basis.layout if layout is None else layout
+        self._fixed = layout, basis.knots, members, basis.n_inputs, packing.depth, basis.rank > 0, smooth
         together = min(max(CELLS_TOGETHER // max(n_cells, 1), 16), 64)
         self._new_work = partial(inputs.new_work, n_cells, packing.room, 2 * together)
         self._spare: list[Any] = []  # scratch space, which takes longer to make than a row does to score
@@ -47,7 +48,7 @@ def scorer(team: Team, smooth: bool) -> Callable[..., np.ndarray]:
     n_members, n_outputs = team.n_members, team.layers[-1].coefs.shape[2]
     abreast = min(STRIP // team.width, n_members) if len(team.layers) == 2 and team.curves is None else 1
     if abreast <= 1:
-        return Scorer(Packing.of(team), pack(team), smooth)
+        return Scorer(Packing.of(team), pack(team), smooth, _without_silent_cells(team))
     wide = joined(team, abreast)  # five times faster for width 8 on 300 columns
     score_joined = Scorer(Packing.of(wide), pack(wide), smooth)
 
@@ -59,6 +60,14 @@ def scorer(team: Team, smooth: bool) -> Callable[..., np.ndarray]:
         return scores
 
     return score
+
+
+def _without_silent_cells(team: Team) -> np.ndarray:
+    """The layout, with no inputs for a cell whose curves are zero in every member."""
+    layout = team.basis.layout.copy()
+    if team.curves is not None:
+        layout[:, N_INPUTS] *= np.bincount(team.basis.tents.cell, team.curves.any(axis=(0, 2)), len(layout)) > 0
+    return layout
 
 
 def dense_scores(team: Team, smooth: bool, cells: np.ndarray, out: np.ndarray) -> None:

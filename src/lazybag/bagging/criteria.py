@@ -10,7 +10,7 @@ from lazybag.prediction import BLOCK_SCORES, scorer
 from lazybag.training.rows import Rows
 
 HIGHER_IS_BETTER = {"oob": True, "aic": False, "mdl": False, "holdout": True, "cv": True}
-SMOOTHING = 0.35  # the bandwidth across widths, in natural logs of the width
+SMOOTHING = 0.6  # the bandwidth across widths, in natural logs of the width
 
 
 def left_out(outcome: Outcome, n_rows: int) -> np.ndarray:

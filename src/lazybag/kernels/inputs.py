@@ -83,6 +83,8 @@ def list_curves(cells: np.ndarray, row: int, layout: np.ndarray, knots: np.ndarr
     index, places, shares = work.rows[at], work.places[at], work.shares[at]
     n, look = uint64(0), uint64(0)
     for cell in range(cells.shape[1]):
+        if not layout[cell, N_INPUTS]:
+            continue
         x, first, n_knots = cells[row, cell], layout[cell, FIRST], layout[cell, N_KNOTS]
         lower, own, below, above, present = 0, x, ZERO, ZERO, x != 0
         if layout[cell, LEVELS]:

@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from lazybag.encoding.features import FIRST, MAX_RANK, N_KNOTS, Basis
+from lazybag.encoding.features import FIRST, FIRST_INPUT, MAX_RANK, N_KNOTS, Basis
 from lazybag.kernels import minibatch as kernels
 from lazybag.kernels.inputs import new_work
 from lazybag.model import Layer, Team
@@ -21,6 +21,7 @@ FEW_CELLS = 100
 CURVE_PACE = 4.0  # times the layers' rate
 LEVEL_SIZE = 0.5  # the spread of the first values of a category's curves
 SELECTING = 1.5  # how far a lasso must have pulled before it has silenced anything
+SILENT = 1e-3  # a column whose effect on a member is under this share of the largest has none
 FIRST_SIZE = 1.5  # weights start within this, over the root of their unit's number of inputs
 MEMORY = 5  # step t counts as t**MEMORY in the averaged weights, so the last third of training dominates
 SHIFTS = 1024  # a row's dropout pattern is a window at one of this many places in a random strip
@@ -60,7 +61,16 @@ class Blueprint:
         """Members in 16 bits: half the file, for an error of 1 in 2,000."""
         views = self.packing.team(np.array(members, dtype=np.float16))
         layers = tuple(Layer(*map(np.ascontiguousarray, layer)) for layer in views.layers)
-        return Team(self.basis, layers, weight, None if views.curves is None else views.curves.copy())
+        if views.curves is None or not len(self.basis.levels):
+            return Team(self.basis, layers, weight, views.curves)
+        # The running average keeps a trace of what the lasso silenced. Without it, prediction can skip the column.
+        first, first_input = self.basis.layout[:, [FIRST, FIRST_INPUT]].T
+        heights = np.maximum.reduceat(np.abs(views.curves).max(axis=2), first, axis=1)
+        sizes = heights * np.maximum.reduceat(
+            np.linalg.norm(layers[0].coefs.astype(float), axis=2), first_input, axis=1
+        )
+        heard = sizes >= SILENT * sizes.max(axis=1, keepdims=True)
+        return Team(self.basis, layers, weight, views.curves * heard[:, self.basis.tents.cell, None])
 
     @cached_property
     def _binned(self) -> np.ndarray:
