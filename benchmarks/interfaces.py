@@ -1,6 +1,6 @@
 """Each feature through each interface, beside CatBoost and LightGBM where they do the same job.
 
-The tables are generated, and the recipe was not tuned on them. Everything in this process runs on one thread.
+The tables are generated. Everything in this process runs on one thread.
 """
 
 import os
