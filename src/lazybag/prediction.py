@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from itertools import pairwise
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from lazybag.encoding.features import FIRST, N_INPUTS
 from lazybag.model import Layer, Model, Team, probabilities, sigmoid
-from lazybag.packing import STRIP, Packing, joined, pack
+from lazybag.packing import LANES, STRIP, Packing, joined, pack
 from lazybag.threads import count_threads, each
 
 BLOCK = 4096  # rows scored at once, at most
@@ -116,6 +117,7 @@ class Predictor:
         self._scorers: list[Callable[[np.ndarray, np.ndarray], Any]] = [
             scorer(team, smooth) if compiled else partial(dense_scores, team, smooth) for team in bag.teams
         ]
+        self._kernel = import_module("lazybag.kernels.answer").answer if compiled else None
         ends = np.cumsum([0, *(team.n_members for team in bag.teams)]).tolist()
         self._places = [slice(*span) for span in pairwise(ends)]
         self._block = max(1, min(BLOCK, BLOCK_SCORES // (bag.n_members * len(model.classes))))
@@ -140,10 +142,19 @@ class Predictor:
         return proba
 
     def _answer(self, cells: np.ndarray) -> np.ndarray:
-        scores = np.empty((self._places[-1].stop, len(cells), len(self.model.classes)), dtype=np.float32)
+        bag, shape = self.model.bag, (len(cells), len(self.model.classes))
+        size = self._places[-1].stop * shape[0] * shape[1]
+        flat = np.zeros((1, size + LANES), dtype=np.float32)
+        scores = flat[0, :size].reshape(self._places[-1].stop, *shape)
         for score, place in zip(self._scorers, self._places, strict=True):
             score(cells, scores[place])
-        return probabilities(self.model.bag, scores)
+        if self._kernel is None:
+            return probabilities(bag, scores)
+        voting = bag.recipe == "paper"
+        proba, mixing = np.zeros(shape), bag.recalibrated or not voting
+        shares = np.zeros(shape) if bag.recalibrated else proba if voting else proba[:0]
+        self._kernel(scores, flat, bag.say, bag.offset, mixing, proba, shares)
+        return proba
 
 
 def predictor_for(model: Model, n_rows: int) -> Predictor:
