@@ -21,6 +21,7 @@ FEW_CELLS = 100
 CURVE_PACE = 4.0  # times the layers' rate
 LEVEL_SIZE = 0.5  # the spread of the first values of a category's curves
 SELECTING = 1.5  # how far a lasso must have pulled before it has silenced anything
+LONGEST_WAIT = 300  # steps, or the time would grow faster than the columns
 SILENT = 1e-3  # a column whose effect on a member is under this share of the largest has none
 FIRST_SIZE = 1.5  # weights start within this, over the root of their unit's number of inputs
 MEMORY = 5  # step t counts as t**MEMORY in the averaged weights, so the last third of training dominates
@@ -95,7 +96,9 @@ class Blueprint:
     @property
     def steps_to_select(self) -> float:
         """How long a strong lasso takes to silence useless columns. Until then, the loss says little of the kind."""
-        return SELECTING / (self.kind.rate * self.kind.lasso * self.input_pace) if self.kind.lasso >= 1 else 0
+        if self.kind.lasso < 1:
+            return 0
+        return min(SELECTING / (self.kind.rate * self.kind.lasso * self.input_pace), LONGEST_WAIT)
 
     @cached_property
     def pace(self) -> np.ndarray:
