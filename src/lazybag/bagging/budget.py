@@ -1,6 +1,6 @@
 """How much more the default recipe may train: so many rows, or until a deadline."""
 
-from math import inf, log
+from math import inf, log, sqrt
 from time import monotonic
 
 from lazybag.recipe import FOLDS
@@ -17,8 +17,8 @@ class RowBudget:
     """A count of rows for all members together, so that the model does not depend on the machine."""
 
     def __init__(self, n_rows: int, n_members: int) -> None:
-        # A floor for small, hard tables; 180 passes, shared among the members, up to a million rows; then fewer.
-        self._whole = (15e6 + 180 * min(n_rows, 1e6) + 10 * n_rows) * n_members / FOLDS
+        # A floor for small, hard tables; 180 passes, shared among the members, up to 100,000 rows; then fewer.
+        self._whole = (15e6 + 180 * min(n_rows, sqrt(1e5 * n_rows)) + 10 * n_rows) * n_members / FOLDS
         self._spent = 0
 
     def rows_left(self, to_score: int) -> float:
