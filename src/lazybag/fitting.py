@@ -165,7 +165,8 @@ def _warn_of_weakness(model: Model, rows: Rows, outcome: Outcome) -> None:
         warn(
             f"Column {name!r} alone predicts the label almost perfectly. Leave it out if it would not be known in time."
         )
-    if rows.groups is not None and (count := rows.effective_groups()) < min(FEW_GROUPS, len(rows.labels) / 2):
+    if rows.is_lumpy(FEW_GROUPS):
+        count = rows.effective_groups()
         warn(f"The rows come in groups or copies that count as only {count:.0f}, so the out-of-bag figures are rough.")
     if alone := model.classes[rows.classes_in_one_group()].tolist():
         warn(f"The class {listed(alone)} has only one row, group or set of copies, so out of bag it is always wrong.")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from lazybag.encoding.features import FIRST, N_INPUTS
+from lazybag.encoding.features import N_INPUTS
 from lazybag.model import Layer, Model, Team, probabilities, sigmoid
 from lazybag.packing import LANES, STRIP, Packing, joined, pack
 from lazybag.threads import count_threads, each
@@ -79,8 +79,7 @@ def dense_scores(team: Team, smooth: bool, cells: np.ndarray, out: np.ndarray) -
 
 def dense_inputs(team: Team, cells: np.ndarray, which: slice = slice(None)) -> np.ndarray:
     """(members or 1, rows, inputs): the first layer's inputs from a run of cells."""
-    basis = team.basis
-    edges = np.append(basis.layout[:, FIRST], basis.n_features).tolist()
+    basis, edges = team.basis, team.basis.edges
     start, stop, _ = which.indices(len(basis.levels))
     features = basis.features(cells, slice(edges[start], edges[stop]))
     if team.curves is None or start == stop:

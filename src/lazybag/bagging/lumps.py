@@ -12,11 +12,7 @@ from lazybag.bagging.entry import Entry
 from lazybag.model import softmax
 from lazybag.training.rows import Rows
 
-MANY = 1_000  # groups, by their effective number
-
-
-def is_lumpy(data: Rows) -> bool:
-    return data.effective_groups() < min(len(data.labels) / 2, MANY)
+MANY_GROUPS = 1_000  # by their effective number: with so many, none of this is needed
 
 
 def judge_apart(data: Rows, entries: list[Entry]) -> np.ndarray:

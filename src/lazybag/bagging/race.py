@@ -17,7 +17,7 @@ from lazybag.bagging.budget import RowBudget, TimeBudget, is_hurried
 from lazybag.bagging.calibration import Calibrator, Mix
 from lazybag.bagging.draws import draw_folds, n_groups
 from lazybag.bagging.entry import FLOOR, GROWTH, Entry, Patience, Round, Seat, gather, run_round
-from lazybag.bagging.lumps import is_lumpy, judge_apart
+from lazybag.bagging.lumps import MANY_GROUPS, judge_apart
 from lazybag.bagging.outcome import Curve, Outcome
 from lazybag.bagging.workers import Workers, start_workers
 from lazybag.checks import warn
@@ -66,7 +66,7 @@ class Race:
         self.kinds, self.n_members = settings.kinds(), settings.members
         self.calibrator = Calibrator(self.data, self.data.watched)
         self.chance = -float(self.data.class_shares() @ self.calibrator.log_shares)
-        self.ordered, self.lumpy = sorted_sample(self.data.cells), is_lumpy(self.data)
+        self.ordered, self.lumpy = sorted_sample(self.data.cells), self.data.is_lumpy(MANY_GROUPS)
         self.n_rows, self.n_folds = len(self.data.labels), int(self.data.folds[0].max()) + 1
         self.batch = batch
         self.steps_per_epoch = self.n_rows * (1 - 1 / self.n_folds) / self.batch

@@ -43,6 +43,11 @@ class Basis:
         return int(np.where(self.levels, self.levels, 1 + self.layout[:, N_KNOTS]).sum())
 
     @cached_property
+    def edges(self) -> np.ndarray:
+        """int64 (cells + 1,): each cell's first feature, and where the last cell's features end."""
+        return np.append(self.layout[:, FIRST], self.n_features).astype(np.int64)
+
+    @cached_property
     def n_inputs(self) -> int:
         return int(self.layout[:, N_INPUTS].sum())
 
@@ -53,7 +58,7 @@ class Basis:
 
     @cached_property
     def tents(self) -> "Tents":
-        cell = np.repeat(np.arange(len(self.levels)), np.diff(self.layout[:, FIRST], append=self.n_features))
+        cell = np.repeat(np.arange(len(self.levels)), np.diff(self.edges))
         peak, rise, fall, height = np.zeros((4, self.n_features), dtype=np.float32)
         for knots, (first, levels, n_knots, *_) in zip(self.knots, self.layout.tolist(), strict=True):
             if levels:
@@ -65,7 +70,7 @@ class Basis:
                 rise[own][1:] = fall[own][:-1] = 1 / np.diff(knots[:n_knots])
         return Tents(cell, peak, rise, fall, height)
 
-    def features(self, cells: np.ndarray, which: np.ndarray | slice = slice(None)) -> np.ndarray:
+    def features(self, cells: np.ndarray, which: slice = slice(None)) -> np.ndarray:
         """The features in full, or some of them: float32 (rows, features)."""
         cell, peak, rise, fall, height = (array[which] for array in self.tents)
         features = cells.take(cell, axis=1)

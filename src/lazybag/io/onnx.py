@@ -15,7 +15,7 @@ from lazybag import __version__
 from lazybag.encoding.columns import RARE, Column
 from lazybag.encoding.dates import CYCLES, DAY
 from lazybag.encoding.encoder import FAR, KNEE, Encoder
-from lazybag.encoding.features import FIRST, N_INPUTS, Basis
+from lazybag.encoding.features import N_INPUTS, Basis
 from lazybag.encoding.words import GAP_WORDS, tidy
 from lazybag.io.atomic import replacing
 from lazybag.limits import check_limit
@@ -142,8 +142,7 @@ def _features(graph: Graph, basis: Basis, values: str, which: Any) -> str:
 
 def _curves(graph: Graph, basis: Basis, curves: np.ndarray, cells: str) -> str:
     """(members, rows, inputs). Only a cell's first feature and two neighbours count, which a binary search finds."""
-    first = basis.layout[:, FIRST].astype(np.int64)
-    last = np.append(first[1:], basis.n_features) - 1
+    first, last = basis.edges[:-1], basis.edges[1:] - 1
     start = np.minimum(first + 1, last)
     lower = graph("Expand", start, graph("Shape", cells))
     for power in reversed(range(int((last - first).max()).bit_length())):

@@ -31,8 +31,13 @@ class Rows(NamedTuple):
 
     def effective_groups(self) -> float:
         """How many groups of equal size would hold as much information (Kish, 1965)."""
-        sizes = np.ones(len(self.labels)) if self.groups is None else np.bincount(self.groups)
-        return float(len(self.labels) ** 2 / np.square(sizes, dtype=float).sum())
+        if self.groups is None:
+            return len(self.labels)
+        return float(len(self.labels) ** 2 / np.square(np.bincount(self.groups), dtype=float).sum())
+
+    def is_lumpy(self, enough: int) -> bool:
+        """Whether the groups count as fewer than `enough`, and as under half the rows."""
+        return self.effective_groups() < min(enough, len(self.labels) / 2)
 
     def weights_of(self, rows: np.ndarray | slice) -> np.ndarray:
         return np.ones(len(self.labels[rows])) if self.weights is None else self.weights[rows]
