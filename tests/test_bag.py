@@ -21,9 +21,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from lazybag import LazyBagClassifier, NetClassifier, fitting, load, select_width
 from lazybag.bagging import calibration, criteria, paper, race
-from lazybag.prediction import Predictor, scorer
+from lazybag.prediction import Predictor
 from lazybag.progress import quiet
 from lazybag.recipe import Settings
+from lazybag.scoring import scorer
 from lazybag.training.rows import Rows
 
 REPEATS = "no bagging draws a weighted row as it draws that row repeated"

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import twins
 
+from lazybag.dense import dense_scores
 from lazybag.encoding.features import binned_basis, sorted_sample
-from lazybag.prediction import dense_scores
 from lazybag.recipe import Kind, Objective
 from lazybag.threads import new_halt
 from lazybag.training import minibatch
@@ -113,8 +113,7 @@ def test_scores_match_the_twin_and_do_not_depend_on_other_rows(rank):
     trainee.advance(data, np.arange(N, dtype=np.int32), 20, new_halt())
     cells = np.vstack([data.cells, np.float32([[99, -99, -1, 0.5], [0, 0, -1, 0]])])
     found, team = blueprint.scores(trainee.weights, cells), blueprint.packing.team(trainee.weights[None])
-    dense = np.empty((1, *found.shape))
-    dense_scores(team, False, cells, dense)
+    dense = dense_scores(team, False, cells)
     np.testing.assert_allclose(blueprint.basis.features(cells), twins.features(blueprint.basis, cells), atol=1e-5)
     np.testing.assert_allclose([found, dense[0]], [twins.team_scores(team, cells, twins.relu)[0]] * 2, atol=2e-4)
     assert np.array_equal(found[7:8], blueprint.scores(trainee.weights, cells[7:8]))

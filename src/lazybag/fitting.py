@@ -14,9 +14,10 @@ from lazybag.bagging.copies import find_copies
 from lazybag.bagging.leaks import giveaways
 from lazybag.bagging.outcome import Outcome
 from lazybag.checks import check_number, listed, warn
-from lazybag.encoding.encoder import Encoder, Scaling, fit_encoder
+from lazybag.encoding.encoder import Encoder, fit_encoder
 from lazybag.encoding.infer import IDENTIFIES
 from lazybag.encoding.labels import as_vector, distinct, encode_labels, row_weights
+from lazybag.encoding.scaling import Scaling
 from lazybag.encoding.table import Table, as_table
 from lazybag.measures import fingerprint, measure
 from lazybag.model import Fit, Model

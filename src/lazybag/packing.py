@@ -15,6 +15,7 @@ from lazybag.model import Layer, Team
 
 STRIP = 64  # units that the mini-batch and prediction kernels hold in registers
 LANES = 16  # the same for the on-line kernel, whose nets are narrow, and for outputs
+CURVE_LANES = 8  # curves that are read at once
 
 
 def padded(size: int, multiple: int) -> int:
@@ -79,6 +80,26 @@ def pack(team: Team) -> np.ndarray:
     if views.curves is not None:
         views.curves[...] = team.curves
     return packed
+
+
+def curve_pieces(basis: Basis, curves: np.ndarray) -> np.ndarray:
+    """All members' curves as straight pieces, one for each feature and a last for a level that is absent.
+
+    A row holds the curves' heights where the piece begins, by curve and then by member; their slopes
+    likewise; and where it begins. A number's pieces are before its first knot and after each knot.
+    """
+    cell, peak, _, fall, height = basis.tents
+    first, levels, n_knots = basis.layout[cell, :3].T
+    weights = curves.transpose(1, 2, 0).reshape(len(cell), curves.shape[0] * basis.rank)
+    lanes, is_number = weights.shape[1], levels == 0
+    line = weights[first] * is_number[:, None]
+    anchor = np.arange(len(cell)) + ((height == 0) & (n_knots > 0))
+    pieces = np.zeros((len(cell) + 1, 2 * lanes + CURVE_LANES), dtype=np.float32)
+    heights, slopes = pieces[:-1, :lanes], pieces[:-1, lanes : 2 * lanes]
+    heights[...], slopes[...] = weights[anchor] * height[anchor, None] + line * peak[anchor, None], line
+    slopes[:-1] += (weights[1:] - weights[:-1]) * (fall * is_number)[:-1, None]
+    pieces[:-1, 2 * lanes] = peak[anchor]
+    return pieces
 
 
 def joined(team: Team, abreast: int) -> Team:

@@ -56,6 +56,10 @@ class Threads:
         self._pool.shutdown(cancel_futures=True)
 
 
+def blocks(n_rows: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+
+
 def each(function: Callable[[Any], Result], items: Sequence[Any], n_threads: int) -> list[Result]:
     """For short calls that need no halting."""
     if n_threads == 1:

@@ -6,7 +6,8 @@ import numpy as np
 
 from lazybag.bagging.outcome import Outcome
 from lazybag.model import normalised_outputs, softmax
-from lazybag.prediction import BLOCK_SCORES, scorer
+from lazybag.prediction import BLOCK_SCORES
+from lazybag.scoring import scorer
 from lazybag.training.rows import Rows
 
 HIGHER_IS_BETTER = {"oob": True, "aic": False, "mdl": False, "holdout": True, "cv": True}

@@ -20,9 +20,9 @@ from lazybag.kernels.online import ACCURACY, UPDATES
 from lazybag.limits import MAX_WEIGHTS, check_limit
 from lazybag.measures import log_loss
 from lazybag.model import Architecture, Bag, Layer, Team, sigmoid, votes
-from lazybag.prediction import scorer
 from lazybag.progress import Progress
 from lazybag.recipe import PAPER_WIDTHS, NetRecipe, Settings
+from lazybag.scoring import scorer
 from lazybag.training.online import Lesson, Net, collapse_warning, with_features
 from lazybag.training.rows import Rows, where
 

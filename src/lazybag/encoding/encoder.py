@@ -1,12 +1,11 @@
 """From a table to its cells: float32, (rows, cells), C order."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
-from math import isfinite
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,26 +13,12 @@ from lazybag.checks import listed
 from lazybag.encoding.columns import Column, common_style
 from lazybag.encoding.dates import CYCLES, cycle
 from lazybag.encoding.infer import Inspector, chosen_types, find_name, reason_to_ignore
+from lazybag.encoding.scaling import Cell, Scaler, Scaling, Values, infinity_error
 from lazybag.encoding.table import Table, as_table
-from lazybag.threads import each
+from lazybag.threads import blocks, each
 
-Scaling = Literal["robust", "range"]
 MAX_CATEGORIES = {"robust": 1000, "range": 100}  # the on-line trainer stores a feature for each
 SAMPLE = 20_000  # rows from which quantiles are taken
-BLOCK = 2**17  # cells scaled at once, so that the temporaries stay in cache
-FAR = 1e6  # scaled values are held within this, so that float32 never overflows
-KNEE = 2.0  # robust scaling is linear for about this many quartile ranges, then logarithmic
-
-
-class Cell(NamedTuple):
-    """One entry of an encoded row: ``(value - centre) * factor``, or `fill` for a gap."""
-
-    column: int
-    part: str  # "value", "gap", "code", or a date's cycle
-    levels: int = 0  # the number of categories, or 0 for a number
-    centre: float = 0.0
-    factor: float = 1.0
-    fill: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -51,11 +36,20 @@ class Encoder:
     def levels(self) -> np.ndarray:
         return np.array([cell.levels for cell in self.cells], dtype=np.int32)
 
+    @cached_property
+    def scaler(self) -> Scaler:
+        return Scaler(self.cells, self.scaling, [self._names[at] for at in self.used])
+
     def transform(self, X: Any) -> np.ndarray:
+        return self._all_cells(*self.read(X))
+
+    def read(self, X: Any) -> tuple[int, Values]:
+        """The number of rows, and their values for the `scaler`."""
         table = as_table(X, declared_types=False)
         positions = self.locate(table)
         if table.matrix is not None and self._all_numbers:
-            return self._scale(table.n_rows, partial(_from_matrix, table.matrix, positions))
+            found = self._used_array if positions is self.used else np.array(positions, dtype=int)
+            return table.n_rows, partial(_from_matrix, table.matrix, found)
         pairs = [(self.columns[at], table.column(position)) for at, position in zip(self.used, positions, strict=True)]
 
         def usual(column: Column) -> str:
@@ -67,7 +61,7 @@ class Encoder:
             )
             return common_style(column.type, alike) or column.style or table.number_style * (column.type == "number")
 
-        return self._scale(table.n_rows, partial(_from_columns, [column.read(raw, usual) for column, raw in pairs]))
+        return table.n_rows, partial(_from_columns, [column.read(raw, usual) for column, raw in pairs])
 
     def locate(self, table: Table) -> list[int]:
         """Where each used column is in `table`: by name if both sides have names, else by position."""
@@ -89,72 +83,34 @@ class Encoder:
             )
         return self.used
 
-    def _scale(self, n_rows: int, values_of: Callable[[slice], np.ndarray], n_threads: int = 1) -> np.ndarray:
-        """`values_of` some rows gives a new float64 array, (used columns, rows)."""
+    def _all_cells(self, n_rows: int, values_of: Values, n_threads: int = 1) -> np.ndarray:
         cells = np.empty((n_rows, len(self.cells)), dtype=np.float32)
-        step = max(BLOCK // max(len(self.cells), 1), 256)
-        if n_rows > step:
-            # Freeing this makes glibc keep as much between blocks, and not fault it in anew: five times faster.
-            np.empty(4 * step * len(self.cells))
 
-        def fill(start: int) -> None:
-            with np.errstate(over="ignore", invalid="ignore"):
-                cells[start : start + step] = self._scale_block(values_of(slice(start, start + step))).T
+        def fill(rows: slice) -> None:
+            cells[rows] = self.scaler.scale(values_of, rows)
 
-        each(fill, range(0, n_rows if self.cells else 0, step), n_threads)
+        each(fill, blocks(n_rows, self.scaler.block), n_threads)
         return cells
-
-    def _scale_block(self, values: np.ndarray) -> np.ndarray:
-        source, centre, factor, fill, squashed, derived = self._plan
-        clean = isfinite(np.add.reduce(values, axis=None))
-        if not clean and np.isinf(values).any():
-            raise infinity_error(self.columns[self.used[np.isinf(values).any(axis=1).argmax()]].name)
-        block = values[source] if derived else values
-        for at, part in derived:
-            block[at] = np.isnan(block[at]) if part == "gap" else cycle(part, block[at])
-        block -= centre
-        block *= factor
-        sizes = np.abs(block)
-        np.minimum(sizes, FAR, out=sizes)
-        if squashed is not None:  # outliers keep their order but not their pull
-            own = sizes[squashed] / KNEE
-            sizes[squashed] = np.multiply(np.log1p(own, out=own), KNEE, out=own)
-        np.copysign(sizes, block, out=block)
-        if not clean:
-            np.copyto(block, fill, where=np.isnan(block))
-        return block
 
     @cached_property
     def _names(self) -> list[str]:
         return [column.name for column in self.columns]
 
     @cached_property
+    def _used_array(self) -> np.ndarray:
+        return np.array(self.used, dtype=int)
+
+    @cached_property
     def _all_numbers(self) -> bool:
         return all(self.columns[at].type == "number" for at in self.used)
 
-    @cached_property
-    def _plan(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Any, list[tuple[int, str]]]:
-        source = np.searchsorted(self.used, [cell.column for cell in self.cells])
-        centre, factor, fill = np.array([cell[3:] for cell in self.cells]).T[:, :, None]
-        squashed = np.flatnonzero([self.is_squashed(cell) for cell in self.cells])
-        derived = [(at, cell.part) for at, cell in enumerate(self.cells) if cell.part not in ("value", "code")]
-        which = None if not len(squashed) else slice(None) if len(squashed) == len(self.cells) else squashed
-        return source, centre, factor, fill, which, derived
 
-    def is_squashed(self, cell: Cell) -> bool:
-        return self.scaling == "robust" and not cell.levels and cell.part != "gap"
+def _from_matrix(matrix: np.ndarray, positions: np.ndarray, sources: np.ndarray, rows: slice) -> np.ndarray:
+    return matrix[rows].T[positions[sources]].astype(float, order="C", copy=False)
 
 
-def _from_matrix(matrix: np.ndarray, positions: list[int], rows: slice) -> np.ndarray:
-    return matrix[rows].take(positions, axis=1).astype(float, copy=False).T
-
-
-def _from_columns(columns: list[np.ndarray], rows: slice) -> np.ndarray:
-    return np.array([column[rows] for column in columns], dtype=float)
-
-
-def infinity_error(name: str) -> ValueError:
-    return ValueError(f"Column {name!r} holds infinity. Replace it with a finite number or a gap.")
+def _from_columns(columns: list[np.ndarray], sources: np.ndarray, rows: slice) -> np.ndarray:
+    return np.array([columns[at][rows] for at in sources.tolist()], dtype=float)
 
 
 def check_unique(names: list[str]) -> None:
@@ -190,7 +146,7 @@ def fit_encoder(
     columns, cells, values = zip(*each(study, range(len(table.names)), n_threads), strict=True)
     encoder = Encoder(columns, tuple(chain(*cells)), scaling, table.named)
     used = [own for own in values if own is not None]
-    return encoder, encoder._scale(table.n_rows, partial(_from_columns, used), n_threads)
+    return encoder, encoder._all_cells(table.n_rows, partial(_from_columns, used), n_threads)
 
 
 def _cells(at: int, column: Column, values: np.ndarray, sample: np.ndarray | slice, scaling: Scaling) -> list[Cell]:

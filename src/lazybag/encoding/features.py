@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lazybag.encoding.encoder import BLOCK, sample_rows
+from lazybag.encoding.encoder import sample_rows
+from lazybag.encoding.scaling import TOGETHER
 
 KNOTS = 32  # compared with a value at once
 ROWS_PER_BIN = 20  # at least
@@ -74,7 +75,7 @@ class Basis:
         """The features in full, or some of them: float32 (rows, features)."""
         cell, peak, rise, fall, height = (array[which] for array in self.tents)
         features = cells.take(cell, axis=1)
-        step = BLOCK // max(len(cell), 1) + 1
+        step = TOGETHER // max(len(cell), 1) + 1
         for start in range(0, len(cells) if height.any() else 0, step):
             block = features[start : start + step]
             offset = block - peak

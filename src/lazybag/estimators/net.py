@@ -15,8 +15,8 @@ from lazybag.estimators.base import TableClassifier, flat_labels
 from lazybag.fitting import prepare, seed_from
 from lazybag.model import Layer, Team, normalised_outputs, sigmoid
 from lazybag.packing import LANES, aligned_zeros, padded
-from lazybag.prediction import scorer
 from lazybag.recipe import NetRecipe, Schedule, find_objective, softprop
+from lazybag.scoring import scorer
 from lazybag.threads import Threads
 from lazybag.training.rows import where
 

@@ -12,8 +12,9 @@ from safetensors.numpy import save
 
 from lazybag import __version__
 from lazybag.encoding.columns import Column
-from lazybag.encoding.encoder import Cell, Encoder
+from lazybag.encoding.encoder import Encoder
 from lazybag.encoding.features import Basis
+from lazybag.encoding.scaling import Cell
 from lazybag.io.atomic import replacing
 from lazybag.io.model_checks import check_model
 from lazybag.limits import MAX_FILE_BYTES, check_limit

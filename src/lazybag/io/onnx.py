@@ -14,8 +14,9 @@ except ImportError as error:
 from lazybag import __version__
 from lazybag.encoding.columns import RARE, Column
 from lazybag.encoding.dates import CYCLES, DAY
-from lazybag.encoding.encoder import FAR, KNEE, Encoder
+from lazybag.encoding.encoder import Encoder
 from lazybag.encoding.features import N_INPUTS, Basis
+from lazybag.encoding.scaling import FAR, KNEE
 from lazybag.encoding.words import GAP_WORDS, tidy
 from lazybag.io.atomic import replacing
 from lazybag.limits import check_limit
@@ -125,7 +126,7 @@ def _cells(graph: Graph, encoder: Encoder) -> str:
     scaled = graph("Clip", graph("Mul", graph("Sub", values, centre), factor), -FAR, FAR)
     logged = graph("Log", graph("Add", graph("Div", graph("Abs", scaled), KNEE), 1.0))
     squashed = graph("Mul", graph("Sign", scaled), graph("Mul", logged, KNEE))
-    scaled = graph("Where", np.array(list(map(encoder.is_squashed, encoder.cells))), squashed, scaled)
+    scaled = graph("Where", np.array([cell.is_squashed(encoder.scaling) for cell in encoder.cells]), squashed, scaled)
     return graph("Cast", graph("Where", graph("IsNaN", values), fill, scaled), to=FLOAT)
 
 

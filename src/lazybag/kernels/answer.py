@@ -1,19 +1,52 @@
 """`lazybag.model.probabilities`, compiled. For one row, NumPy's calls take as long as all the members.
 
-scores  float32 (members, rows, classes)
-flat    float32 (1, size): the same memory, and 16 spare numbers after it
+scores  float32 (members, classes, rows padded to 16)
+sums    float32 (3, classes, 16): for 16 rows, the mixed scores, the votes, and the scaled outputs
 proba   float64 (rows, classes)
-shares  the same, for the votes; or without rows, if the bag does not vote
 """
 
 import numpy as np
 from numba import boolean, float32, float64
 
 from lazybag.kernels.compile import kernel, reads, step, writes
-from lazybag.kernels.objectives import sigmoid
-from lazybag.kernels.vectors import load, store
+from lazybag.kernels.objectives import ONE, sigmoid
+from lazybag.kernels.vectors import at_least, load, store, where_at_least, zeros
 from lazybag.model import TIE_BREAK
 from lazybag.packing import LANES
+
+MIXED, VOTES, OUTPUTS = range(3)
+
+
+@step
+def mix(scores: np.ndarray, say: np.ndarray, start: int, sums: np.ndarray) -> None:
+    for k in range(sums.shape[1]):
+        mixed = zeros(LANES)
+        for member in range(len(say)):
+            mixed += load(scores[member], k, start, LANES) * say[member, 0, 0]
+        store(sums[MIXED], k, 0, mixed)
+
+
+@step
+def count_votes(scores: np.ndarray, n_members: int, start: int, sums: np.ndarray) -> None:
+    """The scores become outputs."""
+    votes, outputs = sums[VOTES], sums[OUTPUTS]
+    for k in range(len(votes)):
+        store(votes, k, 0, zeros(LANES))
+        store(outputs, k, 0, zeros(LANES))
+    for member in range(n_members):
+        own = scores[member]
+        top, whole, vote = load(own, 0, start, LANES), zeros(LANES), zeros(LANES) + ONE
+        for k in range(1, len(own)):
+            top = at_least(top, load(own, k, start, LANES))
+        for k in range(len(own)):
+            score = load(own, k, start, LANES)
+            won, output = where_at_least(score, top, vote), sigmoid(score)
+            vote, whole = vote - won, whole + output
+            store(votes, k, 0, load(votes, k, 0, LANES) + won)
+            store(own, k, start, output)
+        factor = ONE / whole
+        for k in range(len(own)):
+            store(outputs, k, 0, load(outputs, k, 0, LANES) + load(own, k, start, LANES) * factor)
 
 
 @step
@@ -25,59 +58,51 @@ def winner(values: np.ndarray) -> int:
 
 
 @step
-def count_votes(scores: np.ndarray, flat: np.ndarray, shares: np.ndarray) -> None:
-    """The scores become outputs."""
-    n_members = len(scores)
-    for member in range(n_members):
-        for row in range(len(shares)):
-            shares[row, winner(scores[member, row])] += (1 - TIE_BREAK) / n_members
-    for first in range(0, scores.size, LANES):
-        store(flat, 0, first, sigmoid(load(flat, 0, first, LANES)))
-    for member in range(n_members):
-        for row in range(len(shares)):
-            outputs, whole = scores[member, row], 0.0
-            for k in range(len(outputs)):
-                whole += outputs[k]
-            factor = TIE_BREAK / n_members / whole
-            for k in range(len(outputs)):
-                shares[row, k] += outputs[k] * factor
+def write_shares(sums: np.ndarray, lane: int, n_members: int, shares: np.ndarray) -> None:
+    whole = 0.0
+    for k in range(len(shares)):
+        whole += sums[OUTPUTS, k, lane]
+    for k in range(len(shares)):
+        shares[k] = sums[VOTES, k, lane] * ((1 - TIE_BREAK) / n_members) + sums[OUTPUTS, k, lane] * (TIE_BREAK / whole)
+
+
+@step
+def write_softmax(sums: np.ndarray, lane: int, offset: np.ndarray, raised: int, proba: np.ndarray) -> None:
+    """The class `raised`, unless it is -1, ends just above the others."""
+    top, whole = -np.inf, 0.0
+    for k in range(len(proba)):
+        proba[k] = sums[MIXED, k, lane] + offset[k]
+        top = max(top, proba[k])
+    if raised >= 0:
+        proba[raised] = top + TIE_BREAK
+    for k in range(len(proba)):
+        proba[k] = np.exp(proba[k] - top)
+        whole += proba[k]
+    for k in range(len(proba)):
+        proba[k] /= whole
 
 
 @kernel(
-    writes(float32, 3),
-    writes(float32, 2),
-    reads(float64, 3),
-    reads(float64, 1),
-    boolean,
-    writes(float64, 2),
-    writes(float64, 2),
+    writes(float32, 3), reads(float64, 3), reads(float64, 1), boolean, boolean, writes(float32, 3), writes(float64, 2)
 )
 def answer(
     scores: np.ndarray,
-    flat: np.ndarray,
     say: np.ndarray,
     offset: np.ndarray,
+    voting: bool,
     mixing: bool,
+    sums: np.ndarray,
     proba: np.ndarray,
-    shares: np.ndarray,
 ) -> None:
-    """Add to `shares`, and if `mixing` to `proba`. Both start at zero."""
-    for member in range(len(say) if mixing else 0):
-        for row in range(len(proba)):
-            own, mixed, weight = scores[member, row], proba[row], say[member, 0, 0]
-            for k in range(len(own)):
-                mixed[k] += own[k] * weight
-    if len(shares):
-        count_votes(scores, flat, shares)
-    for row in range(len(proba) if mixing else 0):
-        mixed, whole = proba[row], 0.0
-        for k in range(len(mixed)):
-            mixed[k] += offset[k]
-        top = mixed[winner(mixed)]
-        if len(shares):
-            mixed[winner(shares[row])] = top + TIE_BREAK
-        for k in range(len(mixed)):
-            mixed[k] = np.exp(mixed[k] - top)
-            whole += mixed[k]
-        for k in range(len(mixed)):
-            mixed[k] /= whole
+    """The shares of the votes, or the softmax of the mix, or with both, that softmax under the vote's winner."""
+    for start in range(0, len(proba), LANES):
+        if mixing:
+            mix(scores, say, start, sums)
+        if voting:
+            count_votes(scores, len(say), start, sums)
+        for lane in range(min(LANES, len(proba) - start)):
+            own = proba[start + lane]
+            if voting:
+                write_shares(sums, lane, len(say), own)
+            if mixing:
+                write_softmax(sums, lane, offset, winner(own) if voting else -1, own)

@@ -5,22 +5,21 @@ Most ReLU units are silent, so a layer is a short sum of weight rows, given by a
 """
 
 import numpy as np
-from numba import boolean, float32, int32, int64, uint64
+from numba import int64, uint64
 
-from lazybag.kernels.compile import kernel, reads, step, writes
-from lazybag.kernels.inputs import WORK, Work, expand, first_row, read_curves
-from lazybag.kernels.objectives import ONE, ZERO, sigmoid
+from lazybag.kernels.compile import step
+from lazybag.kernels.inputs import Work, first_row
+from lazybag.kernels.objectives import ONE, ZERO
 from lazybag.kernels.vectors import Vec, at_least, lanes_above, load, lowest_bit, store, total, zeros
 from lazybag.packing import STRIP
 
-CHUNK = 64  # entries of a list whose strips of weights fit in the nearest cache
-
 
 @step
-def weighted_rows(weights: np.ndarray, at: int, start: int, stop: int, unit: int, even: Vec, work: Work) -> Vec:
-    """`even` plus one strip of the sum of a part of list `at`. Two sums keep both multipliers busy."""
-    index, value, odd = work.rows[at], work.values[at], zeros(STRIP)
-    n, count = uint64(start + 1), uint64(stop)
+def weighted_rows(
+    weights: np.ndarray, index: np.ndarray, value: np.ndarray, start: int, stop: int, unit: int, even: Vec
+) -> Vec:
+    """`even` plus one strip of the sum of a part of a list. Two sums keep both multipliers busy."""
+    n, count, odd = uint64(start + 1), uint64(stop), zeros(STRIP)
     while n < count:
         even += load(weights, index[n - uint64(1)], unit, STRIP) * value[n - uint64(1)]
         odd += load(weights, index[n], unit, STRIP) * value[n]
@@ -67,70 +66,10 @@ def forward(weights: np.ndarray, n_inputs: int, keep: np.ndarray, shift: int, sc
     for layer in range(depth):
         if layer:
             list_active(layer - 1, first_row(layer, n_inputs, width), layer, work)
+        index, value = work.rows[layer], work.values[layer]
         for unit in range(0, width, STRIP):
-            sums = at_least(weighted_rows(weights, layer, 0, work.lengths[layer], unit, zeros(STRIP), work), ZERO)
+            sums = at_least(weighted_rows(weights, index, value, 0, work.lengths[layer], unit, zeros(STRIP)), ZERO)
             if len(keep):
                 sums *= load(keep, layer, shift + unit, STRIP)
             store(work.hidden, layer, unit, sums)
     score(weights, depth - 1, scores, work)
-
-
-@step
-def layer_for_block(weights: np.ndarray, first: int, n_rows: int, smooth: bool, work: Work) -> None:
-    """The units of the rows whose lists begin with `first`. Each chunk of weights serves them all while it is near."""
-    longest = 0
-    for at in range(first, first + n_rows):
-        longest = max(longest, work.lengths[at])
-    for unit in range(0, weights.shape[1], STRIP):
-        for start in range(0, longest, CHUNK):
-            for row in range(n_rows):
-                sums = load(work.hidden, row, unit, STRIP) if start else zeros(STRIP)
-                stop = min(start + CHUNK, work.lengths[first + row])
-                sums = weighted_rows(weights, first + row, start, stop, unit, sums, work)
-                if start + CHUNK >= longest:
-                    sums = sigmoid(sums) if smooth else at_least(sums, ZERO)
-                store(work.hidden, row, unit, sums)
-
-
-@kernel(
-    *(reads(float32, 2), reads(int32, 2), reads(float32, 2), reads(float32, 3)),
-    *(int64, int64, boolean, boolean, writes(float32, 3), *WORK),
-)
-def score_rows(
-    cells: np.ndarray,
-    layout: np.ndarray,
-    knots: np.ndarray,
-    members: np.ndarray,
-    n_inputs: int,
-    depth: int,
-    curved: bool,
-    smooth: bool,
-    scores: np.ndarray,
-    rows: np.ndarray,
-    values: np.ndarray,
-    lengths: np.ndarray,
-    places: np.ndarray,
-    shares: np.ndarray,
-    hidden: np.ndarray,
-) -> None:
-    """Write every member's scores for every row, with sigmoid units if `smooth` and otherwise ReLU.
-
-    The `Work` comes in parts, which numba accepts sooner. Half its lists are for a block's rows, and
-    half for their hidden units.
-    """
-    work = Work(rows, values, lengths, places, shares, hidden)
-    block, width = len(lengths) // 2, hidden.shape[1]
-    for start in range(0, len(cells), block):
-        n_rows = min(block, len(cells) - start)
-        for row in range(n_rows):
-            expand(cells, start + row, layout, knots, n_inputs, curved, row, work)
-        for member in range(len(members)):
-            weights = members[member]
-            for row in range(n_rows if curved else 0):
-                read_curves(weights, first_row(depth, n_inputs, width), row, work)
-            for layer in range(depth):
-                for row in range(n_rows if layer else 0):
-                    list_active(row, first_row(layer, n_inputs, width), block + row, work)
-                layer_for_block(weights, block if layer else 0, n_rows, smooth, work)
-            for row in range(n_rows):
-                score(weights, row, scores[member, start + row], work)

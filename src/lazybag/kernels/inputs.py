@@ -57,9 +57,16 @@ def locate(x: float, cell: int, n_knots: int, knots: np.ndarray) -> tuple[int, f
 
 
 @step
-def list_features(cells: np.ndarray, row: int, layout: np.ndarray, knots: np.ndarray, at: int, work: Work) -> int:
-    """Write a row's non-zero features into list `at`. Return how many."""
-    index, value = work.rows[at], work.values[at]
+def list_features(
+    cells: np.ndarray,
+    row: int,
+    layout: np.ndarray,
+    knots: np.ndarray,
+    plain: bool,
+    index: np.ndarray,
+    value: np.ndarray,
+) -> int:
+    """List a row's non-zero features; those of numbers without knots only if `plain`. Return how many."""
     n = uint64(0)
     for cell in range(cells.shape[1]):
         x, first, n_knots = cells[row, cell], layout[cell, FIRST], layout[cell, N_KNOTS]
@@ -68,7 +75,7 @@ def list_features(cells: np.ndarray, row: int, layout: np.ndarray, knots: np.nda
             n += uint64((x >= 0) & (x < layout[cell, LEVELS]))
             continue
         index[n], value[n] = first, x
-        n += uint64(x != 0)
+        n += uint64((x != 0) & (plain | (n_knots > 0)))
         if n_knots:
             upper, share = locate(x, cell, n_knots, knots)
             index[n], value[n] = first + upper, ONE - share
@@ -110,7 +117,7 @@ def expand(
     n = (
         list_curves(cells, row, layout, knots, at, work)
         if curved
-        else list_features(cells, row, layout, knots, at, work)
+        else list_features(cells, row, layout, knots, True, work.rows[at], work.values[at])
     )
     work.rows[at, n], work.values[at, n], work.lengths[at] = bias, ONE, n + uint64(1)
 

@@ -13,10 +13,13 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 FLOAT, INT32, INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 
+# Four vectors of so many lanes, and one more, stay in registers.
+TILE = 64 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 16
 ROUNDER = 2.0**23 + 127  # float32 has no fractions this high, and 127 is the bias of its exponent
 Vec: TypeAlias = Any  # a vector, in a kernel's annotations
 
@@ -63,6 +66,7 @@ def _define(function: Any, emit: Callable[..., Any], n_operands: int, result: An
         lambda a, b: typed(a, b),
         lambda a, b, c: typed(a, b, c),
         lambda a, b, c, d: typed(a, b, c, d),
+        lambda a, b, c, d, e: typed(a, b, c, d, e),
     ]
     type_callable(function)(lambda context: typers[n_operands - 1])
     for pattern in range(1, 2**n_operands):
@@ -167,6 +171,26 @@ def totals_in_fours(builder: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
 
     woven = [0, count, 1, count + 1]
     return halves(halves(a, b, woven), halves(c, d, woven), [0, 1, count, count + 1])
+
+
+@_operation(5, Vector(4))
+def totals(builder: Any, factors: Any, *four: Any) -> Any:
+    """Four lanes: the dot products of `factors` with each of four vectors."""
+
+    def runs(values: Any, lanes: int) -> list[Any]:
+        return [
+            _shuffle(builder, values, values, [*range(at, at + lanes)]) for at in range(0, values.type.count, lanes)
+        ]
+
+    def dot(values: Any) -> Any:
+        first, *others = zip(runs(factors, 16), runs(values, 16), strict=True)
+        sums = builder.fmul(*first)
+        for pair in others:
+            sums = _call(builder, "llvm.fmuladd.v16f32", sums.type, [*pair, sums])
+        return sums
+
+    low, high = runs(totals_in_fours(builder, *map(dot, four)), 8)
+    return builder.fadd(*runs(builder.fadd(low, high), 4))
 
 
 def _fold(builder: Any, values: Any, combine: Callable[[Any, Any], Any], distances: Iterable[int]) -> Any:

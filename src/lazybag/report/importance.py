@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from lazybag.dense import apply, as_float32, dense_inputs, later_layers
 from lazybag.encoding.encoder import sample_rows
 from lazybag.encoding.features import N_INPUTS
 from lazybag.measures import log_loss
 from lazybag.model import Model, probabilities
-from lazybag.prediction import apply, as_float32, dense_inputs, later_layers
 
 WORK = 3e10  # multiplications, about a second's worth
 MOST_ROWS, LEAST_ROWS = 3_000, 50

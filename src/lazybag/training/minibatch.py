@@ -11,8 +11,8 @@ from lazybag.kernels import minibatch as kernels
 from lazybag.kernels.inputs import new_work
 from lazybag.model import Layer, Team
 from lazybag.packing import LANES, Packing, aligned_zeros, padded
-from lazybag.prediction import Scorer
 from lazybag.recipe import Kind
+from lazybag.scoring import Scorer
 from lazybag.training.order import draw_rows
 from lazybag.training.rows import Rows
 
