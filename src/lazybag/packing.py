@@ -22,6 +22,11 @@ def padded(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
 
 
+def staggered(size: int) -> int:
+    """Room for so many float32, in an odd number of cache lines: rows of that length do not evict each other."""
+    return padded(size, LANES) | LANES
+
+
 def aligned_zeros(*shape: int) -> np.ndarray:
     """float32 zeros that start on a cache line: a vector that straddles two takes twice as long."""
     size = prod(shape)

@@ -9,15 +9,15 @@ from lazybag.encoding.features import N_INPUTS
 from lazybag.kernels.answer import answer
 from lazybag.kernels.scoring import Block, new_block, score_rows
 from lazybag.model import Bag, Team
-from lazybag.packing import LANES, STRIP, Packing, curve_pieces, joined, pack, padded
+from lazybag.packing import LANES, STRIP, Packing, curve_pieces, joined, pack, staggered
 
 INPUTS_TOGETHER = 2**17  # worked out at once, then passed through each member while its weights are in cache
 NO_PIECES = np.empty((0, 0), dtype=np.float32)
 
 
 def new_scores(n_members: int, n_outputs: int, n_rows: int) -> np.ndarray:
-    """(members, outputs, padded rows). An odd number of cache lines keeps the outputs from evicting each other."""
-    return np.zeros((n_members, n_outputs, padded(n_rows, LANES) | LANES), dtype=np.float32)
+    """(members, outputs, padded rows), as the kernels take them."""
+    return np.zeros((n_members, n_outputs, staggered(n_rows)), dtype=np.float32)
 
 
 class Scorer:

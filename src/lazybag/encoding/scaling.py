@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from math import isfinite
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,10 +9,11 @@ import numpy as np
 from lazybag.encoding.dates import cycle
 
 Scaling = Literal["robust", "range"]
-Values = Callable[[np.ndarray, slice], np.ndarray]  # of some used columns and rows: new float64 (columns, rows)
+Values = Callable[[np.ndarray, slice], np.ndarray]  # of some used columns and rows: float64 (columns, rows)
 TOGETHER = 2**15  # values scaled at once, so that the temporaries stay in cache
 FAR = 1e6  # scaled values are held within this, so that float32 never overflows
 KNEE = 2.0  # robust scaling is linear for about this many quartile ranges, then logarithmic
+SIGN = np.array(2**63, dtype=np.uint64)
 
 
 class Cell(NamedTuple):
@@ -38,7 +38,7 @@ class Group(NamedTuple):
     places: np.ndarray  # among the cells
     sources: np.ndarray  # among the used columns
     centre: np.ndarray  # (cells, 1), like the next two
-    factor: np.ndarray
+    factor: np.ndarray  # over the knee, if squashed
     fill: np.ndarray
 
 
@@ -52,10 +52,11 @@ class Scaler:
         for at, cell in enumerate(cells):
             alike[cell.part, cell.is_squashed(scaling)].append(at)
         sources = np.unique([cell.column for cell in cells], return_inverse=True)[1]
-        self._groups = [
-            Group(*steps, np.array(places), sources[places], *np.array([cells[at][3:] for at in places]).T[:, :, None])
-            for steps, places in alike.items()
-        ]
+        self._groups = []
+        for (part, squashed), places in alike.items():
+            centre, factor, fill = np.array([cells[at][3:] for at in places]).T[:, :, None]
+            factor = factor / KNEE if squashed else factor
+            self._groups.append(Group(part, squashed, np.array(places), sources[places], centre, factor, fill))
 
     def scale(self, values_of: Values, rows: slice) -> np.ndarray:
         """The cells of a `block` of rows or fewer: float32 (rows, cells), in Fortran order."""
@@ -68,24 +69,27 @@ class Scaler:
         return cells.T
 
     def _scaled(self, group: Group, values: np.ndarray) -> np.ndarray:
-        clean = isfinite(np.add.reduce(values, axis=None))
-        if not clean and np.isinf(values).any():
-            raise infinity_error(self._names[group.sources[np.isinf(values).any(axis=1).argmax()]])
         if group.part == "gap":
             return np.isnan(values)
-        if group.part not in ("value", "code"):
-            values = cycle(group.part, values)
-        values -= group.centre
-        values *= group.factor
-        values.clip(-FAR, FAR, out=values)
-        if group.squashed:  # outliers keep their order but not their pull
-            sizes = np.abs(values)
-            sizes *= 1 / KNEE
-            np.copysign(np.log1p(sizes, out=sizes), values, out=values)
-            values *= KNEE
+        if group.part == "code":
+            return values
+        scaled = (values if group.part == "value" else cycle(group.part, values)) - group.centre
+        scaled *= group.factor
+        sizes, limit = np.abs(scaled), FAR / KNEE if group.squashed else FAR
+        clean = np.maximum.reduce(sizes, axis=None) <= limit
         if not clean:
-            np.copyto(values, group.fill, where=np.isnan(values))
-        return values
+            if np.isinf(values).any():
+                raise infinity_error(self._names[group.sources[np.isinf(values).any(axis=1).argmax()]])
+            sizes.clip(0, limit, out=sizes)
+        if group.squashed:  # outliers keep their order but not their pull
+            np.log1p(sizes, out=sizes)
+            sizes *= KNEE
+        bits = scaled.view(np.uint64)  # NumPy's copysign takes twice as long
+        bits &= SIGN
+        bits |= sizes.view(np.uint64)
+        if not clean:
+            np.copyto(scaled, group.fill, where=np.isnan(scaled))
+        return scaled
 
 
 def _split(group: Group, step: int) -> list[Group]:

@@ -4,14 +4,14 @@ Only a polars table is worked on with polars, whose thread pool does not survive
 """
 
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from importlib import import_module
-from itertools import chain
+from itertools import chain, count
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -129,10 +129,10 @@ def from_objects(values: Sequence[Any]) -> Raw:
         )
         if present != {int} or not _beyond_floats(numbers):
             return numbers
-    index: dict[str, int] = {}
+    index: dict[str, int] = defaultdict(count().__next__)
     spellings = values if types == {str} else map(spell, values)
-    codes = [index.setdefault(spelling, len(index)) for spelling in spellings]
-    return Text(list(index), np.array(codes))
+    codes = np.fromiter(map(index.__getitem__, spellings), int, len(values))
+    return Text(list(index), codes)
 
 
 def _beyond_floats(numbers: np.ndarray) -> bool:

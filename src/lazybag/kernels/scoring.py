@@ -30,7 +30,7 @@ from lazybag.kernels.vectors import (
     where_at_least,
     zeros,
 )
-from lazybag.packing import CURVE_LANES, LANES, STRIP, Packing, aligned_zeros, padded
+from lazybag.packing import CURVE_LANES, LANES, STRIP, Packing, aligned_zeros, padded, staggered
 
 QUAD = 4
 WORD = 64  # marks in a uint64. So many rows of weights also fit in the nearest cache.
@@ -55,7 +55,7 @@ def new_block(packing: Packing, n_members: int, n_rows: int) -> Block:
     lists = n_rows, 0 if basis.rank else 3 * len(basis.levels) + 1
     return Block(
         aligned_zeros(2, n_rows),
-        np.empty((n_rows, n_inputs + CURVE_LANES), np.float32),
+        aligned_zeros(n_rows, staggered(n_inputs + CURVE_LANES)),
         np.empty((2, n_rows // QUAD, max(basis.n_inputs, packing.room) // WORD + 1), np.uint64),
         aligned_zeros(2, n_rows, packing.room),
         np.empty(lists, np.uint32),
@@ -65,15 +65,16 @@ def new_block(packing: Packing, n_members: int, n_rows: int) -> Block:
 
 
 @step
-def mark_inputs(first: int, count: int, n_rows: int, always: bool, block: Block) -> None:
-    """Mark a cell's inputs in the quads where its value is not zero, or `always`."""
-    for start in range(0, n_rows, LANES):
-        present = lanes_above(size(load(block.column, 0, start, LANES)), ZERO - always)
-        for at in range(first, first + count):
-            word, bit = uint64(at) // uint64(WORD), BIT << uint64(at % WORD)
-            for quad in range(LANES // QUAD):
-                own = present >> uint64(QUAD * quad) & uint64(2**QUAD - 1)
-                block.marks[0, uint64(start) // uint64(QUAD) + uint64(quad), word] |= bit if own else NONE
+def mark_inputs(first: int, count: int, n_rows: int, always: bool, block: Block) -> bool:
+    """Mark a cell's inputs in the quads where its value is not zero, or `always`. Say whether there is such a quad."""
+    anywhere = NONE
+    for at in range(first, first + count):
+        word, bit = uint64(at) // uint64(WORD), BIT << uint64(at % WORD)
+        for quad in range(n_rows // QUAD):
+            present = lanes_above(size(load(block.column, 0, QUAD * quad, QUAD)), ZERO - always)
+            block.marks[0, quad, word] |= bit if present else NONE
+            anywhere |= present
+    return anywhere != NONE
 
 
 @step
@@ -121,13 +122,14 @@ def write_inputs(
             block.column[0, row] = cells[row, cell]
         for row in range(len(cells), n_rows):
             block.column[0, row] = cells[len(cells) - 1, cell]
+        if not mark_inputs(first, count, n_rows, layout[cell, LEVELS] > 0, block):
+            continue
         if len(pieces):
             find_pieces(cell, layout, knots, n_rows, block)
             read_pieces(pieces, layout[cell, FIRST], first * apart, count * apart, n_rows, block)
         else:
             for row in range(n_rows):
                 block.inputs[row, uint64(first)] = block.column[0, row]
-        mark_inputs(first, count, n_rows, layout[cell, LEVELS] > 0, block)
 
 
 @step
