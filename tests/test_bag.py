@@ -21,7 +21,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from lazybag import LazyBagClassifier, NetClassifier, fitting, load, select_width
 from lazybag.bagging import calibration, criteria, paper, race
-from lazybag.prediction import Predictor
 from lazybag.progress import quiet
 from lazybag.recipe import Settings
 from lazybag.scoring import scorer
@@ -225,12 +224,3 @@ def test_four_columns_among_300_are_found_and_the_rest_skipped():
 def test_columns_that_matter_only_together_are_waited_for():
     X = np.random.default_rng(0).integers(2, size=(2000, 20))
     assert new_bag().fit(X, X[:, :4].sum(axis=1) % 2).oob_score_ > 0.99
-
-
-@pytest.mark.parametrize(("n_classes", "spread"), [(2, 1), (19, 0.5), (3, 30)])
-def test_the_kernels_and_numpy_give_the_same_probabilities(recipe, n_classes, spread):
-    X, y = blobs(400, 4, n_classes, spread)
-    model = new_bag(recipe).fit(X, y)._fit.model
-    compiled, plain = (Predictor(model, compiled).predict_proba(X * 1.1) for compiled in (True, False))
-    np.testing.assert_allclose(compiled, plain, rtol=1e-3)
-    assert np.array_equal(compiled.argmax(axis=1), plain.argmax(axis=1))

@@ -13,7 +13,7 @@ import numpy as np
 from lazybag.encoding.features import MAX_RANK, Basis
 from lazybag.model import Layer, Team
 
-STRIP = 64  # units that the mini-batch and prediction kernels hold in registers
+STRIP = 64  # units that the mini-batch kernel holds in registers
 LANES = 16  # the same for the on-line kernel, whose nets are narrow, and for outputs
 CURVE_LANES = 8  # curves that are read at once
 
@@ -35,6 +35,11 @@ def aligned_zeros(*shape: int) -> np.ndarray:
     return spare[start : start + size].reshape(shape)
 
 
+def layer_row(layer: int, n_inputs: int, room: int) -> int:
+    """Where the weights of a hidden layer after the first begin. The curves begin where one more layer would."""
+    return n_inputs + 1 + (layer - 1) * (room + 1)
+
+
 class Packing(NamedTuple):
     """The sizes of a member, which say where its weights go."""
 
@@ -53,7 +58,7 @@ class Packing(NamedTuple):
 
     @property
     def curve_rows(self) -> slice:
-        first = self.basis.n_inputs + 1 + (self.depth - 1) * (self.room + 1)
+        first = layer_row(self.depth, self.basis.n_inputs, self.room)
         return slice(first, first + -(-self.basis.n_features * MAX_RANK // self.room) * bool(self.basis.rank))
 
     @property

@@ -10,8 +10,10 @@ import numpy as np
 
 from lazybag.dense import dense_answer
 from lazybag.model import Model
+from lazybag.packing import LANES, padded
 from lazybag.threads import blocks, count_threads, each
 
+FEW_ROWS = 4096  # a file that has more may be only the first of many parts
 BLOCK_SCORES = 2**17  # held at once, so that they stay in cache
 
 
@@ -21,7 +23,7 @@ class Predictor:
     def __init__(self, model: Model, compiled: bool = True) -> None:
         self.model, bag = model, model.bag
         self._answer = import_module("lazybag.scoring").CompiledBag(bag) if compiled else partial(dense_answer, bag)
-        self._step = (BLOCK_SCORES // (bag.n_members * len(model.classes) * 16) + 1) * 16
+        self._step = padded(BLOCK_SCORES // (bag.n_members * len(model.classes)) + 1, LANES)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Predictor, (self.model,)
@@ -50,5 +52,5 @@ class Predictor:
 def predictor_for(model: Model, n_rows: int) -> Predictor:
     """For a process that predicts once: by matrix products, if they would finish before numba had started."""
     work = n_rows * sum(team.n_weights + 100 * team.basis.n_features for team in model.bag.teams)
-    small = work < 5e9 and n_rows <= 4096 and "lazybag.scoring" not in sys.modules
+    small = work < 5e9 and n_rows <= FEW_ROWS and "lazybag.scoring" not in sys.modules
     return Predictor(model, compiled=not small)

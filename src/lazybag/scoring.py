@@ -7,7 +7,8 @@ import numpy as np
 
 from lazybag.encoding.features import N_INPUTS
 from lazybag.kernels.answer import answer
-from lazybag.kernels.scoring import Block, new_block, score_rows
+from lazybag.kernels.block import Block, new_block
+from lazybag.kernels.scoring import score_rows
 from lazybag.model import Bag, Team
 from lazybag.packing import LANES, STRIP, Packing, curve_pieces, joined, pack, staggered
 

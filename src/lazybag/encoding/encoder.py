@@ -48,9 +48,9 @@ class Encoder:
         table = as_table(X, declared_types=False)
         positions = self.locate(table)
         if table.matrix is not None and self._all_numbers:
-            found = self._used_array if positions is self.used else np.array(positions, dtype=int)
-            return table.n_rows, partial(_from_matrix, table.matrix, found)
-        pairs = [(self.columns[at], table.column(position)) for at, position in zip(self.used, positions, strict=True)]
+            return table.n_rows, partial(_from_matrix, table.matrix, positions)
+        raws = map(table.column, positions.tolist())
+        pairs = [(self.columns[at], raw) for at, raw in zip(self.used, raws, strict=True)]
 
         def usual(column: Column) -> str:
             """The style of training, unless columns that shared it show that this table has the other."""
@@ -63,10 +63,10 @@ class Encoder:
 
         return table.n_rows, partial(_from_columns, [column.read(raw, usual) for column, raw in pairs])
 
-    def locate(self, table: Table) -> list[int]:
+    def locate(self, table: Table) -> np.ndarray:
         """Where each used column is in `table`: by name if both sides have names, else by position."""
         if table.names == self._names:
-            return self.used
+            return self._positions
         if table.named and (self.named or set(self._names) <= set(table.names)):
             check_unique(table.names)
             exact = {name: at for at, name in enumerate(table.names)}
@@ -75,13 +75,13 @@ class Encoder:
             found = {name: exact[name] if name in exact else find_name(name, spare) for name in wanted}
             if missing := [name for name, at in found.items() if at is None]:
                 raise ValueError(f"The table lacks the column {listed(missing)}, which the model was trained on.")
-            return [at for at in found.values() if at is not None]
+            return np.array(list(found.values()), dtype=int)
         if len(table.names) != len(self.columns):
             raise ValueError(
                 f"X has {len(table.names)} features, but lazybag is expecting {len(self.columns)} features "
                 "as input. Give the same columns as in training."
             )
-        return self.used
+        return self._positions
 
     def _all_cells(self, n_rows: int, values_of: Values, n_threads: int = 1) -> np.ndarray:
         cells = np.empty((n_rows, len(self.cells)), dtype=np.float32)
@@ -97,7 +97,7 @@ class Encoder:
         return [column.name for column in self.columns]
 
     @cached_property
-    def _used_array(self) -> np.ndarray:
+    def _positions(self) -> np.ndarray:
         return np.array(self.used, dtype=int)
 
     @cached_property

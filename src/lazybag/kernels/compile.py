@@ -34,6 +34,11 @@ def reads(dtype: Any, n_axes: int) -> Any:
     return types.Array(dtype, n_axes, "C", readonly=True)
 
 
+def reads_strided(dtype: Any, n_axes: int) -> Any:
+    """The same, in any order."""
+    return types.Array(dtype, n_axes, "A", readonly=True)
+
+
 def writes(dtype: Any, n_axes: int) -> Any:
     return types.Array(dtype, n_axes, "C")
 

@@ -1,7 +1,7 @@
-"""The forward pass, which visits only the inputs that are not zero.
+"""One row's forward pass in training, which visits only the inputs that are not zero.
 
 Most ReLU units are silent, so a layer is a short sum of weight rows, given by a list: see
-`lazybag.kernels.inputs`. A row's scores never depend on the rows beside it.
+`lazybag.kernels.inputs`.
 """
 
 import numpy as np
@@ -58,7 +58,7 @@ def score(weights: np.ndarray, row: int, scores: np.ndarray, work: Work) -> None
 
 @step
 def forward(weights: np.ndarray, n_inputs: int, keep: np.ndarray, shift: int, scores: np.ndarray, work: Work) -> None:
-    """Score the row in list 0, for training. Each layer leaves its inputs in its own list, and its units.
+    """Score the row in list 0. Each layer leaves its inputs in its own list, and its units.
 
     For dropout, `keep` has a row of factors per layer, read from column `shift`; else it is empty.
     """

@@ -18,30 +18,40 @@ from lazybag.encoding.features import FIRST, FIRST_INPUT, KNOTS, LEVELS, MAX_RAN
 from lazybag.kernels.compile import step, writes
 from lazybag.kernels.objectives import ONE, ZERO
 from lazybag.kernels.vectors import lanes_above, load, lowest_bit, store
-from lazybag.packing import aligned_zeros
+from lazybag.packing import aligned_zeros, layer_row
+
+first_row = step(layer_row)
 
 
 class Work(NamedTuple):
-    """Scratch space: lists, their looks, and as many rows of hidden units."""
+    """Scratch space for one row: each layer's list and units, and the first list's looks."""
 
-    rows: np.ndarray  # uint32 (lists, room)
-    values: np.ndarray  # float32 (lists, room)
-    lengths: np.ndarray  # int64 (lists,)
-    places: np.ndarray  # uint32 (lists, 3 * cells)
+    rows: np.ndarray  # uint32 (layers, room)
+    values: np.ndarray  # float32 (layers, room)
+    lengths: np.ndarray  # int64 (layers,)
+    places: np.ndarray  # uint32 (3 * cells,)
     shares: np.ndarray  # float32, likewise
-    hidden: np.ndarray  # float32 (lists, width)
+    hidden: np.ndarray  # float32 (layers, width)
 
 
-LISTS = writes(uint32, 2), writes(float32, 2)
-WORK = types.NamedTuple([*LISTS, writes(int64, 1), *LISTS, writes(float32, 2)], Work)
+WORK = types.NamedTuple(
+    [
+        writes(uint32, 2),
+        writes(float32, 2),
+        writes(int64, 1),
+        writes(uint32, 1),
+        writes(float32, 1),
+        writes(float32, 2),
+    ],
+    Work,
+)
 
 
-def new_work(n_cells: int, width: int, n_lists: int) -> Work:
-    def lists(room: int) -> tuple[np.ndarray, np.ndarray]:
-        return np.empty((n_lists, room), np.uint32), np.empty((n_lists, room), np.float32)
-
-    listed = lists(max(MAX_RANK * n_cells, width) + MAX_RANK)
-    return Work(*listed, np.empty(n_lists, np.int64), *lists(3 * n_cells), aligned_zeros(n_lists, width))
+def new_work(n_cells: int, width: int, depth: int) -> Work:
+    room = depth, max(MAX_RANK * n_cells, width) + MAX_RANK
+    lists = np.empty(room, np.uint32), np.empty(room, np.float32), np.empty(depth, np.int64)
+    looks = np.empty(3 * n_cells, np.uint32), np.empty(3 * n_cells, np.float32)
+    return Work(*lists, *looks, aligned_zeros(depth, width))
 
 
 @step
@@ -85,13 +95,11 @@ def list_features(
 
 
 @step
-def list_curves(cells: np.ndarray, row: int, layout: np.ndarray, knots: np.ndarray, at: int, work: Work) -> int:
-    """Write which inputs a row has into list `at`, and its looks. Return how many. Their values are each member's."""
-    index, places, shares = work.rows[at], work.places[at], work.shares[at]
+def list_curves(cells: np.ndarray, row: int, layout: np.ndarray, knots: np.ndarray, work: Work) -> int:
+    """Write which inputs a row has into the first list, and its looks. Return how many."""
+    index, places, shares = work.rows[0], work.places, work.shares
     n, look = uint64(0), uint64(0)
     for cell in range(cells.shape[1]):
-        if not layout[cell, N_INPUTS]:
-            continue
         x, first, n_knots = cells[row, cell], layout[cell, FIRST], layout[cell, N_KNOTS]
         lower, own, below, above, present = 0, x, ZERO, ZERO, x != 0
         if layout[cell, LEVELS]:
@@ -111,33 +119,27 @@ def list_curves(cells: np.ndarray, row: int, layout: np.ndarray, knots: np.ndarr
 
 @step
 def expand(
-    cells: np.ndarray, row: int, layout: np.ndarray, knots: np.ndarray, bias: int, curved: bool, at: int, work: Work
+    cells: np.ndarray, row: int, layout: np.ndarray, knots: np.ndarray, bias: int, curved: bool, work: Work
 ) -> None:
-    """Write what all members share of a row's inputs, and the bias, into list `at`."""
+    """Write a row's inputs, and the bias, into the first list. With curves, `read_curves` then gives their values."""
     n = (
-        list_curves(cells, row, layout, knots, at, work)
+        list_curves(cells, row, layout, knots, work)
         if curved
-        else list_features(cells, row, layout, knots, True, work.rows[at], work.values[at])
+        else list_features(cells, row, layout, knots, True, work.rows[0], work.values[0])
     )
-    work.rows[at, n], work.values[at, n], work.lengths[at] = bias, ONE, n + uint64(1)
+    work.rows[0, n], work.values[0, n], work.lengths[0] = bias, ONE, n + uint64(1)
 
 
 @step
-def first_row(layer: int, n_inputs: int, width: int) -> int:
-    """Where the weights of a hidden layer after the first begin. The curves begin where one more layer would."""
-    return n_inputs + 1 + (layer - 1) * (width + 1)
-
-
-@step
-def read_curves(weights: np.ndarray, curves: int, at: int, work: Work) -> None:
-    """Write one member's values into list `at`. Each cell writes four, and the next overwrites those too many."""
-    places, shares = work.places[at], work.shares[at]
-    n, look, count = uint64(0), uint64(0), uint64(work.lengths[at] - 1)
+def read_curves(weights: np.ndarray, curves: int, work: Work) -> None:
+    """Write the first list's values. Each cell writes four, and the next overwrites those too many."""
+    places, shares = work.places, work.shares
+    n, look, count = uint64(0), uint64(0), uint64(work.lengths[0] - 1)
     while n < count:
         second, third = look + uint64(1), look + uint64(2)
         values = load(weights, curves, places[look], MAX_RANK) * shares[look]
         values += load(weights, curves, places[second], MAX_RANK) * shares[second]
         values += load(weights, curves, places[second] + MAX_RANK, MAX_RANK) * shares[third]
-        store(work.values, at, n, values)
+        store(work.values, 0, n, values)
         n, look = uint64(places[third]), look + uint64(3)
-    work.values[at, count] = ONE
+    work.values[0, count] = ONE

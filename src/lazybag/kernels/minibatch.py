@@ -53,7 +53,7 @@ def add(values: Vec, row: int, column: int, matrix: np.ndarray) -> None:
 @step
 def backward_to_curves(weights: np.ndarray, curves: int, gradient: np.ndarray, deltas: np.ndarray, work: Work) -> None:
     """The inputs' deltas replace their values. What lands on a curve that a cell lacks has a pace of 0."""
-    places, shares, count = work.places[0], work.shares[0], uint64(work.lengths[0] - 1)
+    places, shares, count = work.places, work.shares, uint64(work.lengths[0] - 1)
     for n in range(count):
         work.values[0, n] = sent_back(weights, work.rows[0, n], deltas, 0)
     store(work.values, 0, count, zeros(MAX_RANK))
@@ -204,9 +204,9 @@ def train_steps(
                 prefetch(cells, batches[batch, min(at + 2, size - 1)], cell)
             row = batches[batch, at]
             label = labels[row]
-            expand(cells, row, layout, knots, n_inputs, curved, 0, work)
+            expand(cells, row, layout, knots, n_inputs, curved, work)
             if curved:
-                read_curves(weights, curves, 0, work)
+                read_curves(weights, curves, work)
             forward(weights, n_inputs, keep, shifts[batch, at], scores, work)
             squash(objective, n_classes, signal)
             if len(targets):
