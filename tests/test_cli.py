@@ -11,7 +11,7 @@ import pytest
 from conftest import customers, lazybag, new_bag
 
 from lazybag import load
-from lazybag.io import text
+from lazybag.io import tables, text
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +51,8 @@ def test_fit_is_the_estimator_and_says_what_it_read():
 
 def test_predict_in_blocks_with_kept_columns_and_a_threshold(monkeypatch):
     monkeypatch.setattr(text, "BLOCK", 2000)
+    monkeypatch.setattr(tables, "BATCH_ROWS", 150)
+    assert 1 < len(list(tables.read_batches("train.csv", None))) < len(list(tables.read_parts("train.csv")))
     found, proba = (
         predicted("model", "train.csv", "--proba", "--keep", "id", "--threshold", 0.8),
         load("model").predict_proba(customers()[0]),

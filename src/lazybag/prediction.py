@@ -13,7 +13,7 @@ from lazybag.model import Model
 from lazybag.packing import LANES, padded
 from lazybag.threads import blocks, count_threads, each
 
-FEW_ROWS = 4096  # a file that has more may be only the first of many parts
+FEW_ROWS = 4096  # past which NumPy's work on each row counts too, however small the bag
 BLOCK_SCORES = 2**17  # held at once, so that they stay in cache
 
 

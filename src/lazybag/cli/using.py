@@ -12,10 +12,10 @@ from lazybag.cli.outputs import check_outputs
 from lazybag.cli.text import describe_measures, describe_model, model_facts, note, note_unlabelled, say, say_json
 from lazybag.encoding.infer import find_column
 from lazybag.io.model_file import load_model
-from lazybag.io.tables import known_target, read_file, read_parts
+from lazybag.io.tables import is_batch, known_target, read_batches, read_file
 from lazybag.io.writers import write_table
 from lazybag.model import Fit
-from lazybag.prediction import predictor_for
+from lazybag.prediction import Predictor, predictor_for
 
 
 def predict(
@@ -38,8 +38,8 @@ def predict(
 
     def answers() -> Iterator[pl.DataFrame]:
         predictor = None
-        for part in read_parts(table, model):
-            predictor = predictor or predictor_for(model, part.frame.height)
+        for part in read_batches(table, model):
+            predictor = predictor or (Predictor(model) if is_batch([part]) else predictor_for(model, part.frame.height))
             shares = predictor.predict_proba(part.table(), n_jobs)
             best = shares.argmax(axis=1) if threshold is None else (shares[:, 1] >= threshold).astype(int)
             columns = [classes.gather(best)]

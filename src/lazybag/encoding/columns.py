@@ -11,7 +11,7 @@ import numpy as np
 from lazybag.checks import warn
 from lazybag.encoding.dates import date_styles, epoch_seconds, parse_dates
 from lazybag.encoding.numbers import number_styles, parse_numbers, split_plain, strays
-from lazybag.encoding.table import Raw, Text, as_text, take
+from lazybag.encoding.table import Raw, Text, as_text, from_objects, take
 from lazybag.encoding.words import GAP_WORDS, tidy
 
 RARE = -1  # the code of a category that is too rare for a feature, or was never seen
@@ -87,8 +87,8 @@ def sample_text(raw: Raw) -> Text:
         rows = np.arange(0, len(raw.codes), len(raw.codes) // SAMPLE + 1)
         return raw if len(raw.spellings) <= SAMPLE else as_text(take(raw, rows))
     assert not isinstance(raw, np.ndarray)
-    present = raw.drop_nulls()
-    return as_text(present.gather_every(len(present) // SAMPLE + 1).to_numpy())
+    present = raw.drop_nulls() if raw.has_nulls() else raw
+    return as_text(from_objects(present.gather_every(len(present) // SAMPLE + 1).to_list()))
 
 
 def shown_styles(kind: str, raw: Raw) -> tuple[set[str], str | None]:

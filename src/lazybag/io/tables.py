@@ -18,6 +18,8 @@ from lazybag.io.targets import find_target, read_labels
 from lazybag.limits import MAX_CELLS, check_limit
 from lazybag.model import Model
 
+BATCH_ROWS, BATCH_CELLS = 16_000, 2_000_000
+
 
 class File(NamedTuple):
     """All or part of a table file, with text cells still as they were written."""
@@ -46,14 +48,14 @@ def read_file(path: str | Path, model: Model | None = None) -> File:
         parts.append(part)
         n_cells += part.frame.height * part.frame.width
         check_limit("cells", n_cells, MAX_CELLS, "Use fewer rows or columns.")
-    frame, source = pl.concat([part.frame for part in parts], rechunk=False), parts[0].source
+    frame, lines, source = _joined(parts)
     spacers = [
         series.name
         for series in frame
         if series.null_count() == frame.height
         and (series.name.startswith("unnamed: ") or (not source.has_header and series.name == frame.columns[-1]))
     ]
-    return File(frame.drop(spacers if model is None else []), np.concatenate([part.lines for part in parts]), source)
+    return File(frame.drop(spacers if model is None else []), lines, source)
 
 
 def read_parts(path: str | Path, model: Model | None = None) -> Iterator[File]:
@@ -62,6 +64,29 @@ def read_parts(path: str | Path, model: Model | None = None) -> Iterator[File]:
     with open_table(path, names) as source:
         for block in source.blocks:
             yield File(*(_named(block, model) if model and not source.has_header else block), source)
+
+
+def read_batches(path: str | Path, model: Model | None) -> Iterator[File]:
+    """Parts, joined where they have few rows: each column of a batch has a fixed cost, that of 10,000 cells."""
+    parts = []
+    for part in read_parts(path, model):
+        parts.append(part)
+        if is_batch(parts):
+            yield _joined(parts)
+            parts.clear()
+    if parts:
+        yield _joined(parts)
+
+
+def is_batch(parts: list[File]) -> bool:
+    """Only a file's last batch is smaller than this."""
+    n_rows = sum(part.frame.height for part in parts)
+    return n_rows >= BATCH_ROWS or n_rows * parts[0].frame.width >= BATCH_CELLS
+
+
+def _joined(parts: list[File]) -> File:
+    frame = pl.concat([part.frame for part in parts], rechunk=False)
+    return File(frame, np.concatenate([part.lines for part in parts]), parts[0].source)
 
 
 def _named(block: Block, model: Model) -> Block:
