@@ -8,6 +8,7 @@ import subprocess
 import sys
 import warnings
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -85,6 +86,7 @@ def bag_times(shape: str, recipe: str, folder: str) -> dict[str, float]:
     bag, path = LazyBagClassifier(recipe, n_jobs=1, random_state=0, **settings), Path(folder, "model")
     found = {f"fit, {form}|{recipe}": timed(lambda own=own: bag.fit(own, y)) for form, own in forms(X).items()}
     found |= predictions(bag, recipe, forms(many))
+    found[f"operations {recipe}"] = 2 * MANY * sum(team.n_weights for team in bag._fit.model.bag.teams)
     X.with_columns(label=y).write_csv(Path(folder, "train.csv"))
     many.write_csv(Path(folder, "many.csv"))
     flags = [word for name, value in settings.items() for word in (f"--{name.replace('_', '-')}", str(value))]
@@ -112,12 +114,6 @@ def bag_times(shape: str, recipe: str, folder: str) -> dict[str, float]:
         started, net = perf_counter(), bag.distill(X)
         found["distill|default"] = perf_counter() - started
         found |= predictions(net, "distilled", {"NumPy": forms(many)["NumPy"]})
-        found["matrix rate"] = (
-            2
-            * MANY
-            * sum(team.n_weights for team in bag._fit.model.bag.teams)
-            / found["predict 100,000, polars|default"]
-        )
     return found
 
 
@@ -126,7 +122,7 @@ def shape_times(shape: str) -> dict[str, float]:
         matrix = np.ones((1024, 1024), dtype=np.float32)
         found = peer_times(shape, "catboost") | peer_times(shape, "lightgbm")
         found |= bag_times(shape, "default", folder) | bag_times(shape, "paper", folder)
-        found["matrix rate"] /= 2 * 1024**3 / timed(lambda: matrix @ matrix)
+        found["matrix rate"] = 2 * 1024**3 / timed(lambda: matrix @ matrix)
     return found
 
 
@@ -162,6 +158,17 @@ def shown(seconds: float | None) -> str:
     )
 
 
+def matrix_shares(results: list[dict[str, float]]) -> str:
+    def share(found: dict[str, float], recipe: str, form: str) -> str:
+        rate = found[f"operations {recipe}"] / found[f"predict 100,000, {form}|{recipe}"]
+        return f"{rate / found['matrix rate']:.0%}"
+
+    cases = product(["default", "paper"], ["NumPy", "pandas", "polars"])
+    return markdown(
+        ["Recipe", "Input", *SHAPES], [[*case, *(share(found, *case) for found in results)] for case in cases], 2
+    )
+
+
 def main() -> None:
     warnings.simplefilter("ignore")
     for recipe in ("default", "paper"):
@@ -170,10 +177,8 @@ def main() -> None:
     results = [records.get(shape_times, shape=shape) for shape in SHAPES]
     keys = sorted({key for found in results for key in found if "|" in key})
     rows = [[*key.split("|"), *(shown(found.get(key)) for found in results)] for key in keys]
-    rows.append(
-        ["predict 100,000: share of the matrix rate", "default", *(f"{found['matrix rate']:.0%}" for found in results)]
-    )
     fill_in(PAGE, "interfaces", markdown(["Job", "Model", *SHAPES], rows, 2))
+    fill_in(PAGE, "rate", matrix_shares(results))
     fill_in(PAGE, "start", start_up())
 
 

@@ -41,6 +41,16 @@ def test_labels_extreme_numbers_and_names_like_the_outputs(recipe, classes, tmp_
     assert (labels.tolist(), labels.dtype) == (bag.predict(X).tolist(), bag.classes_.dtype)
 
 
+@pytest.mark.parametrize("columns", [["plan"], ["visits"], ["plan", "visits"]])
+@pytest.mark.parametrize("n_rows", [18, 400])
+def test_tables_with_no_categories_or_no_knots_and_any_number_of_rows(columns, n_rows, tmp_path):
+    X, y = customers()
+    bag = new_bag().fit(X[columns][:n_rows], y[:n_rows])
+    for rows in (0, 1, 50):
+        proba = served(bag, X[:rows], tmp_path / "model.onnx")[1]
+        np.testing.assert_allclose(proba, bag.predict_proba(X)[:rows], atol=1e-5)
+
+
 def test_mended_votes(tmp_path):
     X, y = blobs(600, 4, 3, spread=30)
     X = pd.DataFrame(X, columns=list("abcd"))

@@ -21,10 +21,11 @@ from lazybag.encoding.words import GAP_WORDS, tidy
 from lazybag.io.atomic import replacing
 from lazybag.limits import check_limit
 from lazybag.model import TIE_BREAK, Bag, Model, Team
+from lazybag.packing import curve_pieces
 
 OPSETS = {"": 17, "ai.onnx.ml": 3}
 IR_VERSION = 8
-FLOAT, DOUBLE = TensorProto.FLOAT, TensorProto.DOUBLE
+FLOAT, DOUBLE, INT64 = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT64
 
 
 class Graph:
@@ -62,6 +63,7 @@ def save_onnx(model: Model, path: str | Path) -> None:
     if not columns or not all(column.name for column in columns):
         raise ValueError("An ONNX graph needs at least one column, and a name for each. Fit again with named columns.")
     n_bytes = sum(team.n_weights * team.layers[0].coefs.itemsize for team in model.bag.teams)
+    n_bytes += sum(12 * team.curves.size for team in model.bag.teams if team.curves is not None)  # as pieces
     check_limit("bytes of weights", n_bytes, 2 * 10**9, "One ONNX file cannot hold more.")
     graph = Graph({column.name for column in columns})
     proba = _probabilities(graph, model.bag, _cells(graph, encoder))
@@ -130,45 +132,48 @@ def _cells(graph: Graph, encoder: Encoder) -> str:
     return graph("Cast", graph("Where", graph("IsNaN", values), fill, scaled), to=FLOAT)
 
 
-def _features(graph: Graph, basis: Basis, values: str, which: Any) -> str:
-    """These features, from the values of their cells."""
-    if not basis.tents.height.any():
-        return values
-    peak, rise, fall, height = (graph("Gather", array, which) for array in basis.tents[1:])
+def _features(graph: Graph, basis: Basis, cells: str) -> str:
+    cell, peak, rise, fall, height = basis.tents
+    if not height.any():
+        return cells
+    values = graph("Gather", cells, cell, axis=1)
     offset = graph("Sub", values, peak)
-    slope = graph("Min", graph("Mul", offset, rise), graph("Neg", graph("Mul", offset, fall)))
-    plain = graph("Mul", values, graph("Sub", np.float32(1), height))
-    return graph("Add", graph("Relu", graph("Add", slope, height)), plain)
+    slope = graph("Min", graph("Mul", offset, rise), graph("Mul", offset, -fall))
+    return graph("Add", graph("Relu", graph("Add", slope, height)), graph("Mul", values, 1 - height))
+
+
+def _pieces(graph: Graph, basis: Basis, curves: np.ndarray, columns: str) -> str:
+    """(a piece's numbers, cells, rows): the one of `curve_pieces` that each value in (cells, rows) is on."""
+    first, levels, n_knots = basis.layout[:, :3].T
+    coded, binned = levels > 0, np.flatnonzero(n_knots)
+    place = graph("Mul", columns, coded[:, None].astype(np.float32))
+    if len(binned):
+        knots = basis.knots[binned, : n_knots.max()].T[:, :, None]
+        reached = graph("Cast", graph("GreaterOrEqual", graph("Gather", columns, binned), knots), to=FLOAT)
+        place = graph("ScatterND", place, binned[:, None], graph("ReduceSum", reached, [0], keepdims=0))
+    pieces = curve_pieces(basis, curves.astype(np.float32))[:-1, : 2 * curves[:, 0].size + 1]
+    pieces = np.insert(pieces, first[coded], 0, axis=0)  # before each category's levels, one for the code -1
+    which = graph("Add", graph("Cast", place, to=INT64), (first + np.cumsum(coded, dtype=np.int64))[:, None])
+    return graph("Transpose", graph("Gather", pieces, which), perm=[2, 0, 1])
 
 
 def _curves(graph: Graph, basis: Basis, curves: np.ndarray, cells: str) -> str:
-    """(members, rows, inputs). Only a cell's first feature and two neighbours count, which a binary search finds."""
-    first, last = basis.edges[:-1], basis.edges[1:] - 1
-    start = np.minimum(first + 1, last)
-    lower = graph("Expand", start, graph("Shape", cells))
-    for power in reversed(range(int((last - first).max()).bit_length())):
-        further = graph("Min", graph("Add", lower, np.int64(2**power)), np.maximum(last - 1, start))
-        reached = graph("LessOrEqual", graph("Gather", basis.tents.peak, further), cells)
-        lower = graph("Where", reached, further, lower)
-    n_members, n_features, rank = curves.shape
-    table = graph("Cast", curves.transpose(1, 0, 2).reshape(n_features, -1), to=FLOAT)
-    terms = []
-    for at, which in enumerate([first, lower, graph("Min", graph("Add", lower, np.int64(1)), last)]):
-        shares = graph("Mul", _features(graph, basis, cells, which), (first + at <= last).astype(np.float32))
-        terms.append(graph("Mul", graph("Unsqueeze", shares, [2]), graph("Gather", table, which)))
-    values = graph("Reshape", graph("Sum", *terms), [0, len(first) * n_members * rank])
-    cell, curve = np.nonzero(np.arange(rank) < basis.layout[:, N_INPUTS, None])
-    inputs = graph("Gather", values, (cell * n_members + np.arange(n_members)[:, None]) * rank + curve, axis=1)
-    return graph("Transpose", inputs, perm=[1, 0, 2])
+    """(members, rows, inputs). Until the end, rows are the last axis, along which runtimes are fastest."""
+    n_members, n_cells, lanes = len(curves), len(basis.levels), curves[:, 0].size
+    columns = graph("Transpose", cells)
+    pieces = _pieces(graph, basis, curves, columns)
+    heights, slopes, start = (graph("Slice", pieces, [at], [at + lanes]) for at in (0, lanes, 2 * lanes))
+    values = graph("Add", heights, graph("Mul", slopes, graph("Sub", columns, start)))
+    cell, curve = np.nonzero(np.arange(basis.rank) < basis.layout[:, N_INPUTS, None])
+    wanted = (curve * n_members + np.arange(n_members)[:, None]) * n_cells + cell
+    inputs = graph("Gather", graph("Flatten", values, axis=2), wanted)
+    return graph("Transpose", inputs, perm=[0, 2, 1])
 
 
 def _scores(graph: Graph, team: Team, squash: str, cells: str) -> str:
     """double (members, rows, classes)."""
     basis = team.basis
-    if team.curves is None:
-        values = _features(graph, basis, graph("Gather", cells, basis.tents.cell, axis=1), np.arange(basis.n_features))
-    else:
-        values = _curves(graph, basis, team.curves, cells)
+    values = _features(graph, basis, cells) if team.curves is None else _curves(graph, basis, team.curves, cells)
     for at, layer in enumerate(team.layers):
         products = graph("MatMul", graph(squash, values) if at else values, graph("Cast", layer.coefs, to=FLOAT))
         values = graph("Add", products, layer.intercepts[:, None].astype(np.float32))
