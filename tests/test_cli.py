@@ -63,6 +63,15 @@ def test_predict_in_blocks_with_kept_columns_and_a_threshold(monkeypatch):
     assert (found.prediction == "yes").tolist() == (proba[:, 1] >= 0.8).tolist()
 
 
+@pytest.mark.parametrize(("limit", "size"), [("BATCH_CELLS", 500), ("BATCH_BYTES", 4000)])
+def test_cells_or_bytes_fill_a_batch_too(limit, size, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK", 2000)
+    monkeypatch.setattr(tables, limit, size)
+    batches = list(tables.read_batches("train.csv", None))
+    assert max(batch.frame.height for batch in batches) < 200
+    assert pl.concat(batch.frame for batch in batches).equals(tables.read_file("train.csv").frame)
+
+
 def test_a_small_prediction_reads_standard_input_and_imports_no_training(folder):
     script = (
         "import sys, atexit; atexit.register(lambda: print(*sys.modules, file=sys.stderr)); import lazybag.__main__"

@@ -45,6 +45,14 @@ def test_foreign_newer_and_damaged(change, message, tmp_path):
         load(tmp_path / "model")
 
 
+def test_curves_that_are_not_zero_at_zero_are_refused(tmp_path):
+    tensors, metadata = parts()
+    tensors = {name: array + ("curves" in name) for name, array in tensors.items()}
+    save_file(tensors, tmp_path / "model", metadata | {"checksum": checksum(metadata["model"], tensors)})
+    with pytest.raises(ValueError, match="curves are not valid"):
+        load(tmp_path / "model")
+
+
 @fuzz
 @given(st.floats(0, 0.9999), st.integers(0, 7), st.booleans())
 def test_a_flipped_bit_or_a_cut_is_always_caught(tmp_path_factory, where, bit, cut):

@@ -56,7 +56,7 @@ def test_random_teams_match_the_twin_in_any_batch(seed):
     np.testing.assert_allclose([found, dense_scores(team, smooth, cells)], [wanted] * 2, rtol=1e-4, atol=2e-4)
     order = rng.permutation(len(cells))
     assert np.array_equal(score(np.asfortranarray(cells[order])), found[:, order])
-    for rows in (slice(0, 1), slice(60, 63), slice(None, None, 2)):
+    for rows in (slice(0, 1), slice(61, 62), slice(60, 63), slice(0, 65), slice(None, None, 2)):
         assert np.array_equal(score(cells[rows]), found[:, rows])
 
 
@@ -91,6 +91,13 @@ def test_the_kernels_and_numpy_give_the_same_probabilities(recipe, n_classes, sp
     compiled, plain = (Predictor(model, compiled).predict_proba(X * 1.1) for compiled in (True, False))
     np.testing.assert_allclose(compiled, plain, rtol=1e-3)
     assert np.array_equal(compiled.argmax(axis=1), plain.argmax(axis=1))
+
+
+def test_rounding_is_not_magnified_where_the_columns_say_nothing():
+    X, y = np.ones((300, 3)), np.random.default_rng(0).integers(3, size=300)
+    model = new_bag("paper").fit(X, y)._fit.model
+    assert model.bag.recalibrated
+    np.testing.assert_allclose(*(Predictor(model, compiled).predict_proba(X) for compiled in (True, False)), atol=2e-4)
 
 
 def test_a_table_of_many_blocks_is_answered_as_its_parts_are(recipe):

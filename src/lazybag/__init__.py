@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from lazybag.estimators.selection import select_width
     from lazybag.io.tables import read_table
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 __all__ = ["LazyBagClassifier", "NetClassifier", "error_signal", "load", "read_table", "select_width"]
 
 # Imported on first use, so that the command line starts without scikit-learn.

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lazybag.encoding.features import MAX_RANK, Basis
+from lazybag.encoding.features import FIRST, LEVELS, MAX_RANK, N_KNOTS, Basis
 from lazybag.model import Layer, Team
 
-STRIP = 64  # units that the mini-batch kernel holds in registers
-LANES = 16  # the same for the on-line kernel, whose nets are narrow, and for outputs
+STRIP = 64  # units that are summed at once for one row; a layer's width is padded to this
+LANES = 16  # numbers in a cache line, and in the vectors of outputs, of rows, and of the on-line kernel's narrow nets
 CURVE_LANES = 8  # curves that are read at once
 
 
@@ -35,7 +35,7 @@ def aligned_zeros(*shape: int) -> np.ndarray:
     return spare[start : start + size].reshape(shape)
 
 
-def layer_row(layer: int, n_inputs: int, room: int) -> int:
+def first_row(layer: int, n_inputs: int, room: int) -> int:
     """Where the weights of a hidden layer after the first begin. The curves begin where one more layer would."""
     return n_inputs + 1 + (layer - 1) * (room + 1)
 
@@ -58,7 +58,7 @@ class Packing(NamedTuple):
 
     @property
     def curve_rows(self) -> slice:
-        first = layer_row(self.depth, self.basis.n_inputs, self.room)
+        first = first_row(self.depth, self.basis.n_inputs, self.room)
         return slice(first, first + -(-self.basis.n_features * MAX_RANK // self.room) * bool(self.basis.rank))
 
     @property
@@ -99,7 +99,7 @@ def curve_pieces(basis: Basis, curves: np.ndarray) -> np.ndarray:
     likewise; and where it begins. A number's pieces are before its first knot and after each knot.
     """
     cell, peak, _, fall, height = basis.tents
-    first, levels, n_knots = basis.layout[cell, :3].T
+    first, levels, n_knots = basis.layout[:, [FIRST, LEVELS, N_KNOTS]][cell].T
     weights = curves.transpose(1, 2, 0).reshape(len(cell), curves.shape[0] * basis.rank)
     lanes, is_number = weights.shape[1], levels == 0
     line = weights[first] * is_number[:, None]

@@ -10,11 +10,11 @@ import numpy as np
 
 from lazybag.dense import dense_answer
 from lazybag.model import Model
-from lazybag.packing import LANES, padded
 from lazybag.threads import blocks, count_threads, each
 
-FEW_ROWS = 4096  # past which NumPy's work on each row counts too, however small the bag
-BLOCK_SCORES = 2**17  # held at once, so that they stay in cache
+BLOCK_SCORES = 2**20  # held at once by a thread
+WORTH_THREADS = 1e9  # products, about 10 ms
+WORTH_COMPILING, FEW_ROWS = 5e9, 4096  # past that many rows, NumPy's work on each counts too, however small the bag
 
 
 class Predictor:
@@ -23,7 +23,8 @@ class Predictor:
     def __init__(self, model: Model, compiled: bool = True) -> None:
         self.model, bag = model, model.bag
         self._answer = import_module("lazybag.scoring").CompiledBag(bag) if compiled else partial(dense_answer, bag)
-        self._step = padded(BLOCK_SCORES // (bag.n_members * len(model.classes)) + 1, LANES)
+        self._block = min(model.encoder.scaler.block, BLOCK_SCORES // (bag.n_members * len(model.classes)) + 1)
+        self._n_weights = sum(team.n_weights for team in bag.teams)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Predictor, (self.model,)
@@ -40,17 +41,15 @@ class Predictor:
         proba = np.empty((n_rows, len(self.model.classes)))
 
         def fill(rows: slice) -> None:
-            cells, own = cells_of(rows), proba[rows]
-            for start in range(0, len(cells), self._step):
-                self._answer(cells[start : start + self._step], own[start : start + self._step])
+            self._answer(cells_of(rows), proba[rows])
 
-        parts = blocks(n_rows, self.model.encoder.scaler.block)
-        each(fill, parts, count_threads(n_jobs) if len(parts) > 1 else 1)
+        n_threads = count_threads(n_jobs) if n_rows > self._block or n_rows * self._n_weights > WORTH_THREADS else 1
+        each(fill, blocks(n_rows, min(self._block, n_rows // n_threads + 1)), n_threads)
         return proba
 
 
-def predictor_for(model: Model, n_rows: int) -> Predictor:
+def predictor_for(model: Model, n_rows: float) -> Predictor:
     """For a process that predicts once: by matrix products, if they would finish before numba had started."""
     work = n_rows * sum(team.n_weights + 100 * team.basis.n_features for team in model.bag.teams)
-    small = work < 5e9 and n_rows <= FEW_ROWS and "lazybag.scoring" not in sys.modules
+    small = work < WORTH_COMPILING and n_rows <= FEW_ROWS and "lazybag.scoring" not in sys.modules
     return Predictor(model, compiled=not small)

@@ -7,12 +7,13 @@ import numpy as np
 
 from lazybag.encoding.features import N_INPUTS
 from lazybag.kernels.answer import answer
-from lazybag.kernels.block import Block, new_block
+from lazybag.kernels.block import Scratch, new_scratch
 from lazybag.kernels.scoring import score_rows
 from lazybag.model import Bag, Team
 from lazybag.packing import LANES, STRIP, Packing, curve_pieces, joined, pack, staggered
 
 INPUTS_TOGETHER = 2**17  # worked out at once, then passed through each member while its weights are in cache
+MIXED_TOGETHER = staggered(128)  # rows
 NO_PIECES = np.empty((0, 0), dtype=np.float32)
 
 
@@ -34,16 +35,17 @@ class Scorer:
         self.shape = len(nets), packing.n_outputs
         self._fixed = layout, basis.knots, pieces, nets, basis.n_inputs, packing.depth, smooth
         n_inputs = basis.n_inputs * len(nets) if basis.rank else len(layout)
-        self._new_block = partial(new_block, packing, len(nets), min(INPUTS_TOGETHER // max(n_inputs, 1) + 1, 64))
-        self._spare: list[Block] = []  # scratch space, which takes longer to make than a row does to score
+        self._new_scratch = partial(new_scratch, packing, len(nets), INPUTS_TOGETHER // max(n_inputs, 1) + 1)
+        self._spare: list[Scratch] = []  # it takes longer to make than a row does to score
 
     def write(self, cells: np.ndarray, scores: np.ndarray) -> None:
+        """`scores` must be from `new_scores`, whose padding the kernel writes in."""
         try:
-            block = self._spare.pop()  # atomic, so threads never share one
+            scratch = self._spare.pop()  # atomic, so threads never share one
         except IndexError:
-            block = self._new_block()
-        score_rows(cells, *self._fixed, scores, *block)
-        self._spare.append(block)
+            scratch = self._new_scratch()
+        score_rows(cells, *self._fixed, scores, *scratch)
+        self._spare.append(scratch)
 
     def __call__(self, cells: np.ndarray) -> np.ndarray:
         """float32 (members, rows, outputs)."""
@@ -89,4 +91,5 @@ class CompiledBag:
         scores = new_scores(*self._shape, len(cells))
         for own, place in zip(self._scorers, self._places, strict=True):
             own.write(cells, scores[place])
-        answer(own.by_member(scores), *self._fixed, np.empty((3, proba.shape[1], LANES), np.float32), proba)
+        mixed, sums = np.empty((proba.shape[1], MIXED_TOGETHER)), np.empty((2, proba.shape[1], LANES), np.float32)
+        answer(self._scorers[0].by_member(scores), *self._fixed, mixed, sums, proba)

@@ -8,6 +8,7 @@ from lazybag.bagging.outcome import Outcome
 from lazybag.model import normalised_outputs, softmax
 from lazybag.prediction import BLOCK_SCORES
 from lazybag.scoring import scorer
+from lazybag.threads import blocks
 from lazybag.training.rows import Rows
 
 HIGHER_IS_BETTER = {"oob": True, "aic": False, "mdl": False, "holdout": True, "cv": True}
@@ -53,8 +54,7 @@ def member_criteria(data: Rows, outcome: Outcome) -> dict[str, float]:
     team, paper, n_rows = outcome.bag.teams[0], outcome.bag.recipe == "paper", len(data.labels)
     score, out = scorer(team, smooth=paper), left_out(outcome, n_rows)
     likelihood, trained, right = np.zeros(team.n_members), np.zeros(team.n_members), np.zeros(out.shape, dtype=bool)
-    step = BLOCK_SCORES // (team.n_members * data.n_classes) + 1
-    for rows in (slice(start, start + step) for start in range(0, n_rows, step)):
+    for rows in blocks(n_rows, BLOCK_SCORES // (team.n_members * data.n_classes) + 1):
         scores, labels = score(data.cells[rows]), data.labels[rows]
         outputs = normalised_outputs(scores) if paper else softmax(scores.astype(float))
         seen = ~out[:, rows] * data.weights_of(rows)

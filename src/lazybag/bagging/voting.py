@@ -18,6 +18,7 @@ from lazybag.training.rows import Rows
 RARE = 0.05  # of the rows
 OFF = 0.25  # of a rare class's rows, by which its votes must miss their number,
 SURE = 2.0  # and in standard errors
+RESOLVED = 1e-3  # the least spread of scores, as a share of their size
 
 
 def votes_mislead(data: Rows, outcome: Outcome) -> bool:
@@ -43,7 +44,8 @@ def recalibrate(data: Rows, outcome: Outcome, members: list[tuple[np.ndarray, np
             n_votes += left_out
     rows = np.flatnonzero(n_votes)
     means, calibrator = total[rows] / n_votes[rows, None], Calibrator(data, rows)
-    spread = max(float(means.std()), 1e-6)  # CB1's scores are as small as its margin
+    # CB1's scores are as small as its margin. But what float32 rounds away must not be magnified into an answer.
+    spread = max(float(means.std()), 1e-6, RESOLVED * float(np.abs(centres).max()))
     weight, tilt = calibrator.fit([calibrator.leads((means / spread).astype(np.float32))]).weights.tolist()
     weight, offset, oob = weight / spread, tilt * calibrator.log_shares, shares.copy()
     oob[rows] = softmax(with_winner(weight * means + offset, shares[rows]))

@@ -1,6 +1,7 @@
 """The commands that take a saved model: `predict`, `evaluate`, `info` and `export`."""
 
 from collections.abc import Iterator
+from math import inf
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from lazybag.io.model_file import load_model
 from lazybag.io.tables import is_batch, known_target, read_batches, read_file
 from lazybag.io.writers import write_table
 from lazybag.model import Fit
-from lazybag.prediction import Predictor, predictor_for
+from lazybag.prediction import predictor_for
 
 
 def predict(
@@ -39,7 +40,7 @@ def predict(
     def answers() -> Iterator[pl.DataFrame]:
         predictor = None
         for part in read_batches(table, model):
-            predictor = predictor or (Predictor(model) if is_batch([part]) else predictor_for(model, part.frame.height))
+            predictor = predictor or predictor_for(model, inf if is_batch([part]) else part.frame.height)
             shares = predictor.predict_proba(part.table(), n_jobs)
             best = shares.argmax(axis=1) if threshold is None else (shares[:, 1] >= threshold).astype(int)
             columns = [classes.gather(best)]

@@ -106,7 +106,10 @@ class Encoder:
 
 
 def _from_matrix(matrix: np.ndarray, positions: np.ndarray, sources: np.ndarray, rows: slice) -> np.ndarray:
-    return matrix[rows].T[positions[sources]].astype(float, order="C", copy=False)
+    part, wanted = matrix[rows], positions[sources]
+    # Walking down a column is faster, unless the rows lie at steps that make them evict each other from the caches.
+    values = part.take(wanted, axis=1).T if part.strides[0] % 512 == 0 and part.flags.c_contiguous else part.T[wanted]
+    return values.astype(float, order="C", copy=False)
 
 
 def _from_columns(columns: list[np.ndarray], sources: np.ndarray, rows: slice) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from lazybag.encoding.dates import cycle
+from lazybag.threads import blocks
 
 Scaling = Literal["robust", "range"]
 Values = Callable[[np.ndarray, slice], np.ndarray]  # of some used columns and rows: float64 (columns, rows)
@@ -30,6 +31,11 @@ class Cell(NamedTuple):
         return scaling == "robust" and not self.levels and self.part != "gap"
 
 
+def constants(cells: Sequence[Cell]) -> np.ndarray:
+    """(3, cells): the centres, factors and fills."""
+    return np.array([(cell.centre, cell.factor, cell.fill) for cell in cells]).T
+
+
 class Group(NamedTuple):
     """Cells that take the same steps."""
 
@@ -48,13 +54,15 @@ class Scaler:
     def __init__(self, cells: Sequence[Cell], scaling: Scaling, names: list[str]) -> None:
         self._n_cells, self._names = len(cells), names
         self.block = min(max(2**22 // max(len(cells), 1), 256), 5_000)  # NumPy broadcasts faster past 4,096 rows
+        # Freeing this makes glibc keep memory between blocks, and not fault it in anew: three times faster.
+        np.empty(3 * 2**20)
         alike = defaultdict(list)
         for at, cell in enumerate(cells):
             alike[cell.part, cell.is_squashed(scaling)].append(at)
         sources = np.unique([cell.column for cell in cells], return_inverse=True)[1]
         self._groups = []
         for (part, squashed), places in alike.items():
-            centre, factor, fill = np.array([cells[at][3:] for at in places]).T[:, :, None]
+            centre, factor, fill = constants([cells[at] for at in places])[:, :, None]
             factor = factor / KNEE if squashed else factor
             self._groups.append(Group(part, squashed, np.array(places), sources[places], centre, factor, fill))
 
@@ -93,8 +101,8 @@ class Scaler:
 
 
 def _split(group: Group, step: int) -> list[Group]:
-    starts = range(0, len(group.places), step)
-    return [Group(group.part, group.squashed, *(own[at : at + step] for own in group[2:])) for at in starts]
+    part, squashed, *arrays = group
+    return [Group(part, squashed, *(array[run] for array in arrays)) for run in blocks(len(group.places), step)]
 
 
 def infinity_error(name: str) -> ValueError:

@@ -104,6 +104,9 @@ def _check_team(team: Team, n_classes: int) -> int:
     if team.curves is not None:
         require(team.curves.shape == (team.n_members, team.basis.n_features, team.basis.rank), "curves")
         require(1 <= team.basis.rank <= MAX_RANK and _are_weights(team.curves), "curves")
+        binned, zero = np.nonzero(knots == 0)  # the kernels skip a number that is zero, so its curves must be too
+        require(len(binned) == np.count_nonzero(np.isfinite(knots[:, 0])), "knots")
+        require(not team.curves[:, team.basis.edges[binned] + 1 + zero].any(), "curves")
     return team.n_members * prod(Packing.of(team).shape)
 
 

@@ -15,8 +15,8 @@ from lazybag import __version__
 from lazybag.encoding.columns import RARE, Column
 from lazybag.encoding.dates import CYCLES, DAY
 from lazybag.encoding.encoder import Encoder
-from lazybag.encoding.features import N_INPUTS, Basis
-from lazybag.encoding.scaling import FAR, KNEE
+from lazybag.encoding.features import FIRST, LEVELS, N_INPUTS, N_KNOTS, Basis
+from lazybag.encoding.scaling import FAR, KNEE, constants
 from lazybag.encoding.words import GAP_WORDS, tidy
 from lazybag.io.atomic import replacing
 from lazybag.limits import check_limit
@@ -124,7 +124,7 @@ def _part(graph: Graph, column: Column, part: str) -> str:
 
 def _cells(graph: Graph, encoder: Encoder) -> str:
     values = graph("Concat", *(_part(graph, encoder.columns[cell.column], cell.part) for cell in encoder.cells), axis=1)
-    centre, factor, fill = np.array([cell[3:] for cell in encoder.cells]).T
+    centre, factor, fill = constants(encoder.cells)
     scaled = graph("Clip", graph("Mul", graph("Sub", values, centre), factor), -FAR, FAR)
     logged = graph("Log", graph("Add", graph("Div", graph("Abs", scaled), KNEE), 1.0))
     squashed = graph("Mul", graph("Sign", scaled), graph("Mul", logged, KNEE))
@@ -144,7 +144,7 @@ def _features(graph: Graph, basis: Basis, cells: str) -> str:
 
 def _pieces(graph: Graph, basis: Basis, curves: np.ndarray, columns: str) -> str:
     """(a piece's numbers, cells, rows): the one of `curve_pieces` that each value in (cells, rows) is on."""
-    first, levels, n_knots = basis.layout[:, :3].T
+    first, levels, n_knots = basis.layout[:, [FIRST, LEVELS, N_KNOTS]].T
     coded, binned = levels > 0, np.flatnonzero(n_knots)
     place = graph("Mul", columns, coded[:, None].astype(np.float32))
     if len(binned):

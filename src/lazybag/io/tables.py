@@ -18,7 +18,7 @@ from lazybag.io.targets import find_target, read_labels
 from lazybag.limits import MAX_CELLS, check_limit
 from lazybag.model import Model
 
-BATCH_ROWS, BATCH_CELLS = 16_000, 2_000_000
+BATCH_ROWS, BATCH_CELLS, BATCH_BYTES = 16_000, 2_000_000, 12_000_000  # any one of these fills a batch
 
 
 class File(NamedTuple):
@@ -80,8 +80,8 @@ def read_batches(path: str | Path, model: Model | None) -> Iterator[File]:
 
 def is_batch(parts: list[File]) -> bool:
     """Only a file's last batch is smaller than this."""
-    n_rows = sum(part.frame.height for part in parts)
-    return n_rows >= BATCH_ROWS or n_rows * parts[0].frame.width >= BATCH_CELLS
+    n_rows, n_bytes = sum(part.frame.height for part in parts), sum(part.frame.estimated_size() for part in parts)
+    return n_rows >= BATCH_ROWS or n_rows * parts[0].frame.width >= BATCH_CELLS or n_bytes >= BATCH_BYTES
 
 
 def _joined(parts: list[File]) -> File:

@@ -1,7 +1,8 @@
 """`lazybag.model.probabilities`, compiled. For one row, NumPy's calls take as long as all the members.
 
 scores  float32 (members, classes, rows padded to 16)
-sums    float32 (3, classes, 16): for 16 rows, the mixed scores, the votes, and the scaled outputs
+mixed   float64 (classes, a multiple of 16): for so many rows, the weighted sum of the scores
+sums    float32 (2, classes, 16): the votes of 16 rows, and their scaled outputs
 proba   float64 (rows, classes)
 """
 
@@ -14,16 +15,20 @@ from lazybag.kernels.vectors import at_least, load, store, where_at_least, zeros
 from lazybag.model import TIE_BREAK
 from lazybag.packing import LANES
 
-MIXED, VOTES, OUTPUTS = range(3)
+VOTES, OUTPUTS = range(2)
 
 
 @step
-def mix(scores: np.ndarray, say: np.ndarray, start: int, sums: np.ndarray) -> None:
-    for k in range(sums.shape[1]):
-        mixed = zeros(LANES)
+def mix(scores: np.ndarray, say: np.ndarray, start: int, n_rows: int, mixed: np.ndarray) -> None:
+    """In float64, because a recalibrated bag's offset may cancel nearly all of this."""
+    for k in range(len(mixed)):
+        sums = mixed[k]
+        for row in range(n_rows):
+            sums[row] = 0
         for member in range(len(say)):
-            mixed += load(scores[member], k, start, LANES) * say[member, 0, 0]
-        store(sums[MIXED], k, 0, mixed)
+            own, weight = scores[member, k, start:], say[member, 0, 0]
+            for row in range(n_rows):
+                sums[row] += own[row] * weight
 
 
 @step
@@ -67,11 +72,11 @@ def write_shares(sums: np.ndarray, lane: int, n_members: int, shares: np.ndarray
 
 
 @step
-def write_softmax(sums: np.ndarray, lane: int, offset: np.ndarray, raised: int, proba: np.ndarray) -> None:
+def write_softmax(mixed: np.ndarray, row: int, offset: np.ndarray, raised: int, proba: np.ndarray) -> None:
     """The class `raised`, unless it is -1, ends just above the others."""
     top, whole = -np.inf, 0.0
     for k in range(len(proba)):
-        proba[k] = sums[MIXED, k, lane] + offset[k]
+        proba[k] = mixed[k, row] + offset[k]
         top = max(top, proba[k])
     if raised >= 0:
         proba[raised] = top + TIE_BREAK
@@ -83,7 +88,8 @@ def write_softmax(sums: np.ndarray, lane: int, offset: np.ndarray, raised: int, 
 
 
 @kernel(
-    writes(float32, 3), reads(float64, 3), reads(float64, 1), boolean, boolean, writes(float32, 3), writes(float64, 2)
+    *(writes(float32, 3), reads(float64, 3), reads(float64, 1), boolean, boolean),
+    *(writes(float64, 2), writes(float32, 3), writes(float64, 2)),
 )
 def answer(
     scores: np.ndarray,
@@ -91,18 +97,20 @@ def answer(
     offset: np.ndarray,
     voting: bool,
     mixing: bool,
+    mixed: np.ndarray,
     sums: np.ndarray,
     proba: np.ndarray,
 ) -> None:
     """The shares of the votes, or the softmax of the mix, or with both, that softmax under the vote's winner."""
-    for start in range(0, len(proba), LANES):
+    for start in range(0, len(proba), mixed.shape[1]):
+        n_rows = min(mixed.shape[1], len(proba) - start)
         if mixing:
-            mix(scores, say, start, sums)
-        if voting:
-            count_votes(scores, len(say), start, sums)
-        for lane in range(min(LANES, len(proba) - start)):
-            own = proba[start + lane]
+            mix(scores, say, start, n_rows, mixed)
+        for row in range(n_rows):
+            own = proba[start + row]
             if voting:
-                write_shares(sums, lane, len(say), own)
+                if row % LANES == 0:
+                    count_votes(scores, len(say), start + row, sums)
+                write_shares(sums, row % LANES, len(say), own)
             if mixing:
-                write_softmax(sums, lane, offset, winner(own) if voting else -1, own)
+                write_softmax(mixed, row, offset, winner(own) if voting else -1, own)

@@ -1,6 +1,7 @@
 """The first layer's inputs for a block of rows, worked out once for all the members of a team.
 
-Four rows make a *quad*. A bit marks each input that is not zero in some row of a quad.
+Four rows make a *quad*. A bit marks each input that is not zero in some row of a quad. The others
+are not written: a number that is zero has curves that are zero.
 
 cells   float32 (rows, cells), in any order
 pieces  float32 (features + 1, 2 * curves + spare): see `lazybag.packing.curve_pieces`. Empty without curves.
@@ -14,18 +15,19 @@ from numba import int64, uint64
 from lazybag.encoding.features import FIRST, FIRST_INPUT, LEVELS, N_INPUTS, N_KNOTS
 from lazybag.kernels.compile import step
 from lazybag.kernels.objectives import ONE, ZERO
-from lazybag.kernels.vectors import lanes_above, load, size, store, where_at_least, zeros
+from lazybag.kernels.vectors import lanes_above, load, lowest_bit, size, store, where_at_least, zeros
 from lazybag.packing import CURVE_LANES, LANES, Packing, aligned_zeros, padded, staggered
 
 QUAD = 4
-WORD = 64  # marks in a uint64. So many rows of weights also fit in the nearest cache.
+WORD = 64  # marks in a uint64, and the most rows in a block. So many rows of weights also fit in the nearest cache.
 NONE, BIT = uint64(0), uint64(1)
+FIRST_ROWS = uint64(0x1111_1111_1111_1111)  # of the quads in a block
 
 
-class Block(NamedTuple):
-    """Scratch space."""
+class Scratch(NamedTuple):
+    """Room for one block."""
 
-    column: np.ndarray  # float32 (2, rows): one cell's values, and which of its pieces each is on
+    column: np.ndarray  # float32 (2, 64): one cell's values, and which of its pieces each is on
     inputs: np.ndarray  # float32 (rows, inputs * members): or once for all members, without curves
     marks: np.ndarray  # uint64 (2, quads, words): for the inputs, and for hidden units
     hidden: np.ndarray  # float32 (2, rows, width): layers take turns
@@ -34,12 +36,13 @@ class Block(NamedTuple):
     lengths: np.ndarray  # int64 (rows,)
 
 
-def new_block(packing: Packing, n_members: int, n_rows: int) -> Block:
-    basis, n_rows = packing.basis, padded(n_rows, LANES)
+def new_scratch(packing: Packing, n_members: int, n_rows: int) -> Scratch:
+    basis, n_rows = packing.basis, padded(min(n_rows, WORD), LANES)
     n_inputs = basis.n_inputs * (n_members if basis.rank else 1)
-    lists = n_rows, 0 if basis.rank else 3 * len(basis.levels) + 1
-    return Block(
-        aligned_zeros(2, n_rows),
+    listing = not basis.rank and basis.layout[:, [LEVELS, N_KNOTS]].any()
+    lists = n_rows, 3 * len(basis.levels) + 1 if listing else 0
+    return Scratch(
+        aligned_zeros(2, WORD),
         aligned_zeros(n_rows, staggered(n_inputs + CURVE_LANES)),
         np.empty((2, n_rows // QUAD, max(basis.n_inputs, packing.room) // WORD + 1), np.uint64),
         aligned_zeros(2, n_rows, packing.room),
@@ -50,22 +53,17 @@ def new_block(packing: Packing, n_members: int, n_rows: int) -> Block:
 
 
 @step
-def mark_inputs(first: int, count: int, n_rows: int, always: bool, block: Block) -> bool:
-    """Mark a cell's inputs in the quads where its value is not zero, or `always`. Say whether there is such a quad."""
-    anywhere = NONE
-    for at in range(first, first + count):
-        word, bit = uint64(at) // uint64(WORD), BIT << uint64(at % WORD)
-        for quad in range(n_rows // QUAD):
-            present = lanes_above(size(load(block.column, 0, QUAD * quad, QUAD)), ZERO - always)
-            block.marks[0, quad, word] |= bit if present else NONE
-            anywhere |= present
-    return anywhere != NONE
+def busy_rows(n_rows: int, always: bool, scratch: Scratch) -> int:
+    """A bit for each row of the quads in which a value in `scratch.column` is not zero, or `always`."""
+    rows = lanes_above(size(load(scratch.column, 0, 0, WORD)), ZERO - always)
+    rows |= rows >> uint64(2)
+    return ((rows | rows >> BIT) & (FIRST_ROWS >> uint64(WORD - n_rows))) * uint64(2**QUAD - 1)
 
 
 @step
-def find_pieces(cell: int, layout: np.ndarray, knots: np.ndarray, n_rows: int, block: Block) -> None:
-    """For each value in `block.column`, which piece of the cell's curves it is on, or -1 for none."""
-    column, levels = block.column, layout[cell, LEVELS]
+def find_pieces(cell: int, layout: np.ndarray, knots: np.ndarray, n_rows: int, scratch: Scratch) -> None:
+    """For each value in `scratch.column`, which piece of the cell's curves it is on, or -1 for none."""
+    column, levels = scratch.column, layout[cell, LEVELS]
     if levels:
         for row in range(n_rows):
             x = column[0, row]
@@ -79,39 +77,63 @@ def find_pieces(cell: int, layout: np.ndarray, knots: np.ndarray, n_rows: int, b
 
 
 @step
-def read_pieces(pieces: np.ndarray, first: int, place: int, count: int, n_rows: int, block: Block) -> None:
-    """Write `count` inputs from `place` on, for every member at once. The next cell overwrites those too many."""
+def read_pieces(
+    pieces: np.ndarray, first: int, place: int, count: int, start: int, stop: int, scratch: Scratch
+) -> None:
+    """Write some rows' `count` inputs from `place` on, for all members. The next cell overwrites those too many."""
     lanes = (pieces.shape[1] - CURVE_LANES) // 2
     for lane in range(0, count, CURVE_LANES):
-        for row in range(n_rows):
-            own = int64(block.column[1, row])
+        for row in range(start, stop):
+            own = int64(scratch.column[1, row])
             piece = uint64(first + own if own >= 0 else len(pieces) - 1)
-            along = block.column[0, row] - pieces[piece, uint64(2 * lanes)]
+            along = scratch.column[0, row] - pieces[piece, uint64(2 * lanes)]
             rise = load(pieces, piece, lanes + lane, CURVE_LANES) * along
-            store(block.inputs, row, place + lane, load(pieces, piece, lane, CURVE_LANES) + rise)
+            store(scratch.inputs, row, place + lane, load(pieces, piece, lane, CURVE_LANES) + rise)
+
+
+@step
+def mark(first: int, count: int, marks: np.ndarray) -> None:
+    """Mark `count` inputs from `first` on, in each of these quads."""
+    for at in range(first, first + count):
+        for quad in range(len(marks)):
+            marks[quad, uint64(at) // uint64(WORD)] |= BIT << uint64(at) % uint64(WORD)
 
 
 @step
 def write_inputs(
-    cells: np.ndarray, layout: np.ndarray, knots: np.ndarray, pieces: np.ndarray, apart: int, n_rows: int, block: Block
-) -> None:
-    """Write and mark the inputs that curves or plain numbers give. The last row fills up its quad."""
+    cells: np.ndarray,
+    layout: np.ndarray,
+    knots: np.ndarray,
+    pieces: np.ndarray,
+    apart: int,
+    n_rows: int,
+    scratch: Scratch,
+) -> int:
+    """Write and mark the inputs that curves or plain numbers give, and count the marks. The last row fills its quad."""
+    column, marks, n_marks = scratch.column, scratch.marks[0], 0
     for quad in range(n_rows // QUAD):
-        for word in range(block.marks.shape[2]):
-            block.marks[0, quad, word] = 0
+        for word in range(marks.shape[1]):
+            marks[quad, word] = 0
     for cell in range(cells.shape[1]):
-        first, count = layout[cell, FIRST_INPUT], layout[cell, N_INPUTS]
+        feature, first, count = layout[cell, FIRST], layout[cell, FIRST_INPUT], layout[cell, N_INPUTS]
         if not count or (not len(pieces) and (layout[cell, LEVELS] or layout[cell, N_KNOTS])):
             continue
         for row in range(len(cells)):
-            block.column[0, row] = cells[row, cell]
+            column[0, row] = cells[row, cell]
         for row in range(len(cells), n_rows):
-            block.column[0, row] = cells[len(cells) - 1, cell]
-        if not mark_inputs(first, count, n_rows, layout[cell, LEVELS] > 0, block):
-            continue
-        if len(pieces):
-            find_pieces(cell, layout, knots, n_rows, block)
-            read_pieces(pieces, layout[cell, FIRST], first * apart, count * apart, n_rows, block)
-        else:
-            for row in range(n_rows):
-                block.inputs[row, uint64(first)] = block.column[0, row]
+            column[0, row] = cells[len(cells) - 1, cell]
+        busy = busy_rows(n_rows, layout[cell, LEVELS] > 0, scratch)
+        if busy and len(pieces):
+            find_pieces(cell, layout, knots, n_rows, scratch)
+        while busy:
+            start = uint64(lowest_bit(busy))
+            carried = busy + (BIT << start)  # clears the first run of busy rows, and sets the bit after it
+            stop, busy = uint64(lowest_bit(carried)), busy & carried
+            n_marks += count * int64(stop - start) // QUAD
+            mark(first, count, marks[start // uint64(QUAD) : stop // uint64(QUAD)])
+            if len(pieces):
+                read_pieces(pieces, feature, first * apart, count * apart, start, stop, scratch)
+            else:
+                for row in range(start, stop):
+                    scratch.inputs[row, uint64(first)] = column[0, row]
+    return n_marks

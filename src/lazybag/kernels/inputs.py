@@ -14,13 +14,14 @@ from typing import NamedTuple
 import numpy as np
 from numba import float32, int32, int64, types, uint32, uint64
 
+from lazybag import packing
 from lazybag.encoding.features import FIRST, FIRST_INPUT, KNOTS, LEVELS, MAX_RANK, N_INPUTS, N_KNOTS
 from lazybag.kernels.compile import step, writes
 from lazybag.kernels.objectives import ONE, ZERO
 from lazybag.kernels.vectors import lanes_above, load, lowest_bit, store
-from lazybag.packing import aligned_zeros, layer_row
+from lazybag.packing import aligned_zeros
 
-first_row = step(layer_row)
+first_row = step(packing.first_row)
 
 
 class Work(NamedTuple):

@@ -60,7 +60,7 @@ RULE = types.NamedTuple([*[int64] * 7, float64, float64, float64, int64, boolean
 
 
 @step
-def first_row(block: int, rule: Rule) -> int:
+def block_row(block: int, rule: Rule) -> int:
     return block * (rule.n_features + 1 + rule.own)
 
 
@@ -91,9 +91,9 @@ def products(output: int, w: np.ndarray, rule: Rule, hidden: np.ndarray) -> Vec:
     """The lanes add up to this output's score, or past the last output to that one's."""
     output = min(output, rule.n_nets * rule.own - 1)
     net = output // rule.own if rule.n_nets > 1 else 0
-    sums = get(w, first_row(rule.n_nets * rule.n_blocks, rule) + output)
+    sums = get(w, block_row(rule.n_nets * rule.n_blocks, rule) + output)
     for block in range(net * rule.n_blocks, (net + 1) * rule.n_blocks):
-        sums += get(w, first_row(block, rule) + rule.n_features + 1 + output - net * rule.own) * get(hidden, block)
+        sums += get(w, block_row(block, rule) + rule.n_features + 1 + output - net * rule.own) * get(hidden, block)
     return sums
 
 
@@ -105,7 +105,7 @@ def forward(
     for net in range(rule.n_nets):
         for own in range(rule.n_blocks):
             block = net * rule.n_blocks + own
-            sums = hidden_sums(x, w, first_row(block, rule), rule.n_features)
+            sums = hidden_sums(x, w, block_row(block, rule), rule.n_features)
             store(hidden, 0, block * LANES, sigmoid(sums, get(masks, own)))
     n_outputs = rule.n_nets * rule.own
     for first in range(0, n_outputs, LANES):
@@ -133,7 +133,7 @@ def update(
     w, velocity = state[WEIGHTS], state[VELOCITY]
     n, biases, rate, momentum = (
         rule.n_features,
-        first_row(rule.n_nets * rule.n_blocks, rule),
+        block_row(rule.n_nets * rule.n_blocks, rule),
         float32(rule.rate),
         float32(rule.momentum),
     )
@@ -146,7 +146,7 @@ def update(
             if idle:
                 continue
         for block in range(net * rule.n_blocks, (net + 1) * rule.n_blocks):
-            first, units, back = first_row(block, rule), get(hidden, block), zeros(LANES)
+            first, units, back = block_row(block, rule), get(hidden, block), zeros(LANES)
             for k in outputs:
                 row = first + n + 1 + k - outputs.start
                 back += get(w, row) * deltas[uint64(k)]
@@ -199,11 +199,11 @@ def small(rule: Rule, n_outputs: int) -> Rule:
 @step
 def score_tile(tile: np.ndarray, w: np.ndarray, rule: Rule, scratch: np.ndarray) -> None:
     """Scores for 64 rows, into `scratch` after its 16 rows for hidden units. Five times faster than `forward`."""
-    n, biases = rule.n_features, first_row(rule.n_nets * rule.n_blocks, rule)
+    n, biases = rule.n_features, block_row(rule.n_nets * rule.n_blocks, rule)
     for output in range(rule.n_nets * rule.own):
         store(scratch, LANES + output, 0, zeros(STRIP) + w[uint64(biases + output), 0])
     for block in range(rule.n_nets * rule.n_blocks):
-        first, net = first_row(block, rule), block // rule.n_blocks
+        first, net = block_row(block, rule), block // rule.n_blocks
         n_units = min(LANES, rule.width - block % rule.n_blocks * LANES)
         for unit in range(n_units):
             sums = zeros(STRIP) + w[uint64(first + n), unit]
@@ -249,7 +249,7 @@ def total_size(w: np.ndarray, rule: Rule, skip: int, n_rows: int) -> float:
     sizes = zeros(LANES)
     for block in range(rule.n_nets * rule.n_blocks):
         for row in range(n_rows):
-            sizes += size(load(w, first_row(block, rule) + skip + row, 0, LANES))
+            sizes += size(load(w, block_row(block, rule) + skip + row, 0, LANES))
     return total(sizes)
 
 

@@ -227,6 +227,8 @@ def lanes_above(builder: Any, values: Any, threshold: Any) -> Any:
 
 @intrinsic
 def lowest_bit(typing: Any, bits: Any) -> Any:
+    """Its place, or 64 if there is none."""
+
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.cttz(values[0], ir.IntType(1)(0))
 
