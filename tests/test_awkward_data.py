@@ -14,6 +14,7 @@ from sklearn.model_selection import GroupKFold, cross_val_score
 
 from lazybag import load
 from lazybag.bagging.copies import find_copies
+from lazybag.encoding.columns import RARE, Column
 
 
 def test_six_rows(recipe):
@@ -289,3 +290,24 @@ def test_a_few_rows_are_read_as_many_are(library):
 def test_numbers_are_not_taken_for_dates(fitted):
     with pytest.raises(ValueError, match="'joined' held dates"):
         fitted.predict(customers()[0].assign(joined=44_000))
+
+
+def test_accents_stored_apart_are_the_same_category_and_column(recipe):
+    X, y = customers()
+    X = X.rename(columns={"plan": "formule préférée"})
+    apart = X.replace("café", "cafe\u0301").rename(columns=lambda name: name.replace("é", "e\u0301"))
+    mixed = X.copy()
+    mixed.iloc[::2, 2] = apart.iloc[::2, 2]
+    assert (mixed.iloc[:, 2] == "cafe\u0301").any()
+    wanted = new_bag(recipe).fit(X, y).predict_proba(X)
+    for table in (apart, mixed):
+        bag = new_bag(recipe).fit(table, y)
+        assert np.array_equal(bag.predict_proba(X), wanted)
+        assert np.array_equal(bag.predict_proba(apart), wanted)
+
+
+def test_an_unseen_spelling_takes_the_one_category_that_it_resembles():
+    column = Column("", "category", codes={"plus": 0, "Inc": 1, "Inc.": 2, "Jr.": 3, "m²": 4, "m2": 5, "": 6})
+    wanted = {"plus.": 0, "ＰＬＵＳ": 0, "INC": 1, "inc.": 2, "jr": 3, "M²": 4, "M2": 5, "n/a": 6}
+    wanted |= dict.fromkeys([".", "plus+", "pluss"], RARE)
+    assert {spelling: column.code(spelling) for spelling in wanted} == wanted

@@ -39,6 +39,7 @@ def python(script, **options):
 def test_ctrl_c_ends_a_fit_that_would_run_for_very_long(model):
     X, y = blobs(50_000, 20, spread=9)
     new_bag(getattr(model, "recipe", "paper")).fit(*blobs(30))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
     threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)

@@ -22,7 +22,7 @@ def served(bag, X, path):
 
 def test_raw_columns_give_the_same_answers(fitted, tmp_path):
     X = customers(300, seed=3)[0].astype({"visits": float})
-    X.loc[:3, "plan"] = ["unseen", "PLUS", "?", "Café"]
+    X.loc[:4, "plan"] = ["unseen", "PLUS", "?", "Café", "cafe\u0301"]
     X.loc[4:6, "joined"] = [pd.NaT, pd.Timestamp("1931-05-06 07:08"), pd.Timestamp("2090-01-01")]
     X.loc[7:8, "visits"] = [np.nan, -40]
     labels, proba = served(fitted, X, tmp_path / "model.onnx")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
+from unicodedata import normalize
 
 import numpy as np
 
@@ -62,18 +63,28 @@ class Column:
             return self.codes[spelling]
         word = tidy(spelling)
         folded = word.casefold()
-        forms = (word, folded, "" if folded in GAP_WORDS else _loosely(folded))
+        forms = (word, folded, "") if folded in GAP_WORDS else (word, folded, _loosely(folded), _plainly(folded))
         return next((self._aliases[form] for form in forms if form in self._aliases), RARE)
 
     @cached_property
     def _aliases(self) -> dict[str, int]:
         """Codes by tidy spellings, and by looser ones wherever only one category has them."""
         exact = {tidy(spelling): code for spelling, code in self.codes.items()}
-        loose: dict[str, int] = {}
-        for word, code in exact.items():
-            for form in (word.casefold(), _loosely(word.casefold())):
-                loose[form] = code if loose.get(form, code) == code else RARE
-        return loose | exact
+        folded = [(word.casefold(), code) for word, code in exact.items()]
+        loose = _unshared([*folded, *((_loosely(word), code) for word, code in folded)])
+        return _unshared((_plainly(word), code) for word, code in folded) | loose | exact
+
+
+def _unshared(pairs: Iterable[tuple[str, int]]) -> dict[str, int]:
+    codes: dict[str, int] = {}
+    for form, code in pairs:
+        codes[form] = code if codes.get(form, code) == code else RARE
+    return codes
+
+
+def _plainly(word: str) -> str:
+    """Without full-width letters, ligatures and a closing full stop."""
+    return normalize("NFKC", word).removesuffix(".") or word
 
 
 def _loosely(word: str) -> str:

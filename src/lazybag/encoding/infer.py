@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal
+from unicodedata import normalize
 
 import numpy as np
 
@@ -23,10 +24,11 @@ IDENTIFIES = "only identifies the row"
 
 
 def find_name(wanted: str, names: list[str]) -> int | None:
-    """The position of a name: as written, or else apart from case and padding."""
+    """The position of a name: as written, or else apart from case, padding and how accents are stored."""
     if wanted in names:
         return names.index(wanted)
-    matches = [at for at, name in enumerate(names) if name.casefold().split() == wanted.casefold().split()]
+    loose, *others = (normalize("NFC", name).casefold().split() for name in [wanted, *names])
+    matches = [at for at, other in enumerate(others) if other == loose]
     return matches[0] if len(matches) == 1 else None
 
 

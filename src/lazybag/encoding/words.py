@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
+from unicodedata import normalize
 
 GAP_WORDS = frozenset({"", "?", "na", "n/a", "nan", "null", "#n/a", "<na>"})
 # Among numbers or dates these can mean nothing else either. Among categories they can.
@@ -13,8 +14,8 @@ CODE = re.compile(r"[A-Z]{2,5}")
 
 
 def tidy(spelling: str) -> str:
-    """A spelling without its padding. "1.0" becomes "1", but "007" stays."""
-    spelling = " ".join(spelling.split())
+    """A spelling without its padding, and with accents joined to letters. "1.0" becomes "1", but "007" stays."""
+    spelling = normalize("NFC", " ".join(spelling.split()))
     return whole[1] if (whole := WHOLE.fullmatch(spelling)) else spelling
 
 

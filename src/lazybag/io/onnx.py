@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -97,6 +98,7 @@ def save_onnx(model: Model, path: str | Path) -> None:
 def _codes(graph: Graph, column: Column) -> str:
     """Each spelling seen in training, and its plainest variations."""
     words = {*column.codes, *map(tidy, column.codes), *GAP_WORDS}
+    words |= {normalize("NFD", word) for word in words}
     spellings = sorted({form for word in words for form in (word, word.lower(), word.upper(), word.capitalize())})
     codes = graph(
         "LabelEncoder",
