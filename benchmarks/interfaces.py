@@ -109,6 +109,7 @@ def bag_times(shape: str, recipe: str, folder: str) -> dict[str, float]:
     session = onnxruntime.InferenceSession(Path(folder, "graph.onnx"), options)
     for label, rows in (("1 row", 1), ("1,000", 1_000)):
         feed = {wanted.name: many[wanted.name][:rows].to_numpy()[:, None] for wanted in session.get_inputs()}
+        session.run(None, feed)  # which grows the runtime's pool of memory
         found[f"predict {label}, ONNX|{recipe}"] = timed(lambda feed=feed: session.run(None, feed), 0.1)
     if recipe == "default":
         started, net = perf_counter(), bag.distill(X)

@@ -43,8 +43,11 @@ class Predictor:
         def fill(rows: slice) -> None:
             self._answer(cells_of(rows), proba[rows])
 
-        n_threads = count_threads(n_jobs) if n_rows > self._block or n_rows * self._n_weights > WORTH_THREADS else 1
-        each(fill, blocks(n_rows, min(self._block, n_rows // n_threads + 1)), n_threads)
+        if n_rows > self._block or n_rows * self._n_weights > WORTH_THREADS:
+            n_threads = count_threads(n_jobs)
+            each(fill, blocks(n_rows, min(self._block, n_rows // n_threads + 1)), n_threads)
+        else:
+            fill(slice(0, n_rows))
         return proba
 
 

@@ -107,8 +107,9 @@ class Encoder:
 
 def _from_matrix(matrix: np.ndarray, positions: np.ndarray, sources: np.ndarray, rows: slice) -> np.ndarray:
     part, wanted = matrix[rows], positions[sources]
-    # Walking down a column is faster, unless the rows lie at steps that make them evict each other from the caches.
-    values = part.take(wanted, axis=1).T if part.strides[0] % 512 == 0 and part.flags.c_contiguous else part.T[wanted]
+    # Walking down many rows is faster, unless they lie at steps that make them evict each other from the caches.
+    by_rows = (len(part) < 256 or part.strides[0] % 512 == 0) and part.flags.c_contiguous
+    values = part.take(wanted, axis=1).T if by_rows else part.T[wanted]
     return values.astype(float, order="C", copy=False)
 
 

@@ -66,14 +66,14 @@ class Scaler:
             factor = factor / KNEE if squashed else factor
             self._groups.append(Group(part, squashed, np.array(places), sources[places], centre, factor, fill))
 
+    @np.errstate(over="ignore", invalid="ignore")
     def scale(self, values_of: Values, rows: slice) -> np.ndarray:
         """The cells of a `block` of rows or fewer: float32 (rows, cells), in Fortran order."""
         n_rows = rows.stop - rows.start
         cells, step = np.empty((self._n_cells, n_rows), dtype=np.float32), TOGETHER // n_rows + 1
-        with np.errstate(over="ignore", invalid="ignore"):
-            for whole in self._groups:
-                for group in [whole] if len(whole.places) <= step else _split(whole, step):
-                    cells[group.places] = self._scaled(group, values_of(group.sources, rows))
+        for whole in self._groups:
+            for group in [whole] if len(whole.places) <= step else _split(whole, step):
+                cells[group.places] = self._scaled(group, values_of(group.sources, rows))
         return cells.T
 
     def _scaled(self, group: Group, values: np.ndarray) -> np.ndarray:
