@@ -144,18 +144,30 @@ def _features(graph: Graph, basis: Basis, cells: str) -> str:
     return graph("Add", graph("Relu", graph("Add", slope, height)), graph("Mul", values, 1 - height))
 
 
+def _knots_passed(graph: Graph, knots: np.ndarray, columns: str) -> str:
+    """int64 (cells, rows): how many of its cell's knots each value has reached, by a binary search."""
+    depth = int(np.isfinite(knots).sum(axis=1).max()).bit_length()
+    tree = np.pad(knots, [(0, 0), (0, 2**depth)], constant_values=np.inf)[:, : 2**depth]
+    roots = np.arange(len(knots), dtype=np.int64)[:, None]
+    node: Any = roots
+    for level in range(depth):
+        step = 2 ** (depth - level)
+        reached = graph("GreaterOrEqual", columns, graph("Gather", tree[:, step // 2 - 1 :: step].ravel(), node))
+        node = graph("Add", graph("Add", node, node), graph("Cast", reached, to=INT64))
+    return graph("Sub", node, roots * 2**depth)
+
+
 def _pieces(graph: Graph, basis: Basis, curves: np.ndarray, columns: str) -> str:
     """(a piece's numbers, cells, rows): the one of `curve_pieces` that each value in (cells, rows) is on."""
     first, levels, n_knots = basis.layout[:, [FIRST, LEVELS, N_KNOTS]].T
     coded, binned = levels > 0, np.flatnonzero(n_knots)
-    place = graph("Mul", columns, coded[:, None].astype(np.float32))
+    place = graph("Cast", graph("Mul", columns, coded[:, None].astype(np.float32)), to=INT64)
     if len(binned):
-        knots = basis.knots[binned, : n_knots.max()].T[:, :, None]
-        reached = graph("Cast", graph("GreaterOrEqual", graph("Gather", columns, binned), knots), to=FLOAT)
-        place = graph("ScatterND", place, binned[:, None], graph("ReduceSum", reached, [0], keepdims=0))
+        passed = _knots_passed(graph, basis.knots[binned], graph("Gather", columns, binned))
+        place = graph("ScatterND", place, binned[:, None], passed)
     pieces = curve_pieces(basis, curves.astype(np.float32))[:-1, : 2 * curves[:, 0].size + 1]
     pieces = np.insert(pieces, first[coded], 0, axis=0)  # before each category's levels, one for the code -1
-    which = graph("Add", graph("Cast", place, to=INT64), (first + np.cumsum(coded, dtype=np.int64))[:, None])
+    which = graph("Add", place, (first + np.cumsum(coded, dtype=np.int64))[:, None])
     return graph("Transpose", graph("Gather", pieces, which), perm=[2, 0, 1])
 
 
