@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter, process_time, sleep
@@ -72,9 +73,8 @@ def workers() -> str:
     LazyBagClassifier().fit(*load_table("sklearn-iris"))
     rows, options = [], {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     for name, (X, y) in tables.items():
-        one, two = (
-            timed(lambda n=n, X=X, y=y: LazyBagClassifier(n_jobs=n, random_state=0).fit(X, y), 3) for n in (1, 2)
-        )
+        fits = [partial(LazyBagClassifier(n_jobs=n, random_state=0).fit, X, y) for n in (1, 2)]
+        one, two = np.median([[timed(fit, 1) for fit in fits] for _ in range(3)], axis=0)
         rows.append([name, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}×"])
     with LocalCluster(**options) as cluster, Client(cluster), parallel_config(backend="dask"):
         LazyBagClassifier().fit(*load_table("sklearn-iris"))
