@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from lazybag.threads import blocks
+
 BLOCK = 2**18
 MIXED = 0.2  # oversampling keeps labels, so if more sets of equal rows than this mix theirs, repeats are natural
 COARSE, FINE = 20, 200  # distinct values: a number is fine with more than FINE, or than COARSE and half the rows
@@ -45,4 +47,4 @@ def find_copies(cells: np.ndarray, levels: np.ndarray, labels: np.ndarray) -> np
 def _hashes(cells: np.ndarray) -> np.ndarray:
     factors = np.random.default_rng(0).integers(2**63, size=cells.shape[1], dtype=np.uint64) | np.uint64(1)
     bits, step = cells.view(np.uint32), BLOCK // max(cells.shape[1], 1) + 1
-    return np.concatenate([bits[start : start + step] @ factors for start in range(0, len(cells), step)])
+    return np.concatenate([bits[rows] @ factors for rows in blocks(len(cells), step)])

@@ -8,6 +8,7 @@ import numpy as np
 
 from lazybag.bagging.calibration import Calibrator
 from lazybag.recipe import smallness
+from lazybag.threads import blocks
 from lazybag.training.minibatch import Blueprint, Trainee
 from lazybag.training.rows import Rows, check_finite, where
 
@@ -102,9 +103,9 @@ def score_left_out(data: Rows, task: tuple[Blueprint, Seat, np.ndarray], halt: n
     blueprint, seat, weights = task
     rows = where(seat.left_out(data))
     scores = np.empty((len(rows), data.n_classes), dtype=np.float32)
-    for start in range(0, len(rows), BLOCK):
+    for part in blocks(len(rows), BLOCK):
         if not halt[0]:
-            scores[start : start + BLOCK] = blueprint.scores(weights, data.cells[rows[start : start + BLOCK]])
+            scores[part] = blueprint.scores(weights, data.cells[rows[part]])
     return scores
 
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from lazybag.encoding.encoder import sample_rows
 from lazybag.encoding.scaling import TOGETHER
+from lazybag.threads import blocks
 
 KNOTS = 32  # compared with a value at once
 ROWS_PER_BIN = 20  # at least
@@ -75,9 +76,8 @@ class Basis:
         """The features in full, or some of them: float32 (rows, features)."""
         cell, peak, rise, fall, height = (array[which] for array in self.tents)
         features = cells.take(cell, axis=1)
-        step = TOGETHER // max(len(cell), 1) + 1
-        for start in range(0, len(cells) if height.any() else 0, step):
-            block = features[start : start + step]
+        for rows in blocks(len(cells) if height.any() else 0, TOGETHER // max(len(cell), 1) + 1):
+            block = features[rows]
             offset = block - peak
             block[...] = np.maximum(height + np.minimum(offset * rise, -offset * fall), 0) + block * (1 - height)
         return features
