@@ -26,7 +26,7 @@ from benchmarks.peers import PEERS, as_categories
 from benchmarks.records import ROOT, Records, in_own_process
 from benchmarks.suite_page import write_page
 from lazybag import LazyBagClassifier
-from lazybag.recipe import KINDS
+from lazybag.model.settings import KINDS
 
 RESULTS = ROOT / "benchmarks/results/suite.jsonl"
 SPLITS = 3
@@ -36,18 +36,21 @@ DISTILLED = "distilled into one net"
 ABLATIONS: dict[str, tuple[dict[str, Any], str, Any]] = {  # settings, and a constant to replace
     "CB1 in every kind": ({"objective": "cb-ce"}, "", None),
     "softmax in every kind": ({"objective": "softmax"}, "", None),
-    "softmax, no row skipped": ({"objective": "softmax"}, "recipe.Kind.tolerance", 0.0),
+    "softmax, no row skipped": ({"objective": "softmax"}, "model.settings.Kind.tolerance", 0.0),
     "the first kind alone": ({"width": KINDS[0].width}, "", None),
-    **{f"no {kind.name} kind": ({}, "recipe.KINDS", [other for other in KINDS if other is not kind]) for kind in KINDS},
-    "one curve a column": ({}, "recipe.KINDS", [replace(kind, rank=min(kind.rank, 1)) for kind in KINDS]),
-    "no lasso on curves": ({}, "recipe.KINDS", [replace(kind, curve_lasso=0) for kind in KINDS]),
     **{
-        f"no {name}": ({}, "recipe.KINDS", [replace(kind, **{name: 0}) for kind in KINDS])
+        f"no {kind.name} kind": ({}, "model.settings.KINDS", [other for other in KINDS if other is not kind])
+        for kind in KINDS
+    },
+    "one curve a column": ({}, "model.settings.KINDS", [replace(kind, rank=min(kind.rank, 1)) for kind in KINDS]),
+    "no lasso on curves": ({}, "model.settings.KINDS", [replace(kind, curve_lasso=0) for kind in KINDS]),
+    **{
+        f"no {name}": ({}, "model.settings.KINDS", [replace(kind, **{name: 0}) for kind in KINDS])
         for name in ("bins", "dropout", "lasso")
     },
     "no averaging of weights": ({}, "training.minibatch.MEMORY", 10**9),
-    "no kind dropped early": ({}, "bagging.race.STRIKES", 10**9),
-    "no kind pruned for its small gain": ({}, "bagging.assembly.LEAST_GAIN", -1),
+    "no kind dropped early": ({}, "bagging.default.race.STRIKES", 10**9),
+    "no kind pruned for its small gain": ({}, "bagging.default.assembly.LEAST_GAIN", -1),
     DISTILLED: ({}, "", None),
 }
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lazybag.threads import blocks
+from lazybag.utils.threads import blocks
 
 BLOCK = 2**18
 MIXED = 0.2  # oversampling keeps labels, so if more sets of equal rows than this mix theirs, repeats are natural

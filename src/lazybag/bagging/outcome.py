@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lazybag.model import Architecture, Bag
+from lazybag.model.bag import Architecture, Bag
 
 
 class Curve(NamedTuple):

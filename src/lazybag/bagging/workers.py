@@ -8,8 +8,8 @@ from typing import Any, Self, TypeAlias
 import joblib
 import numpy as np
 
-from lazybag.threads import Result, Threads, count_threads, new_halt
 from lazybag.training.rows import Rows
+from lazybag.utils.threads import Result, Threads, count_threads, new_halt
 
 
 class Cluster:

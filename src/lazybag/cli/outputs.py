@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lazybag.io.atomic import check_writable
+from lazybag.utils.atomic import check_writable
 
 
 def check_outputs(inputs: list[str | Path], *outputs: Path | None) -> None:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
-from lazybag.checks import some
+from lazybag.utils.checks import some
 
 if TYPE_CHECKING:
-    from lazybag.model import Model
+    from lazybag.model.bag import Model
 
 
 def _printable(text: str) -> str:

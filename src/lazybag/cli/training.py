@@ -11,18 +11,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lazybag.bagging.fit import fit_model, seed_from
 from lazybag.cli.outputs import check_outputs
 from lazybag.cli.text import describe_model, grid, model_facts, note, note_unlabelled, say, say_json
-from lazybag.encoding.infer import Inspector, find_column
-from lazybag.encoding.table import Table, as_text, from_polars, spell
-from lazybag.evaluation import evaluate
-from lazybag.fitting import fit_model, seed_from
-from lazybag.io.model_file import load_model, save_model
-from lazybag.io.tables import File, read_file
-from lazybag.io.targets import find_target
-from lazybag.limits import MAX_WIDTH
-from lazybag.progress import progress_bar
-from lazybag.recipe import Settings
+from lazybag.export.model_file import load_model, save_model
+from lazybag.files.tables import File, read_file
+from lazybag.files.targets import find_target
+from lazybag.inference.evaluation import evaluate
+from lazybag.model.settings import Settings
+from lazybag.tables.frames import Table, as_text, from_polars, spell
+from lazybag.tables.infer import Inspector, find_column
+from lazybag.utils.limits import MAX_WIDTH
+from lazybag.utils.progress import progress_bar
 
 
 class Job(NamedTuple):
@@ -104,7 +104,7 @@ def select(
 
 
 def distill(path: Path, table: str, output: Path, n_jobs: int | None, random_state: int) -> None:
-    from lazybag.distillation import distill_model
+    from lazybag.bagging.default.distillation import distill_model
 
     check_outputs([path, table], output)
     model = load_model(path)

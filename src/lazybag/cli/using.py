@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from lazybag import evaluation
-from lazybag.checks import check_number
 from lazybag.cli.outputs import check_outputs
 from lazybag.cli.text import describe_measures, describe_model, model_facts, note, note_unlabelled, say, say_json
-from lazybag.encoding.infer import find_column
-from lazybag.io.model_file import load_model
-from lazybag.io.tables import is_batch, known_target, read_batches, read_file
-from lazybag.io.writers import write_table
-from lazybag.model import Fit
-from lazybag.prediction import predictor_for
+from lazybag.export.model_file import load_model
+from lazybag.files.tables import is_batch, known_target, read_batches, read_file
+from lazybag.files.writers import write_table
+from lazybag.inference import evaluation
+from lazybag.inference.predictor import predictor_for
+from lazybag.model.bag import Fit
+from lazybag.tables.infer import find_column
+from lazybag.utils.checks import check_number
 
 
 def predict(
@@ -91,7 +91,7 @@ def info(path: Path, as_json: bool) -> None:
 
 
 def export(path: Path, output: Path) -> None:
-    from lazybag.io.onnx import save_onnx
+    from lazybag.export.onnx import save_onnx
 
     check_outputs([path], output)
     save_onnx(load_model(path), output)

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from lazybag.checks import listed
-from lazybag.encoding.columns import Column, common_style
-from lazybag.encoding.dates import CYCLES, cycle
-from lazybag.encoding.infer import Inspector, chosen_types, find_name, reason_to_ignore
 from lazybag.encoding.scaling import Cell, Scaler, Scaling, Values, infinity_error
-from lazybag.encoding.table import Table, as_table
-from lazybag.threads import blocks, each
+from lazybag.tables.dates import CYCLES, cycle
+from lazybag.tables.frames import Table, as_table
+from lazybag.tables.infer import Inspector, chosen_types, find_name, reason_to_ignore
+from lazybag.tables.schema import Column, common_style
+from lazybag.utils.checks import listed
+from lazybag.utils.threads import blocks, each
 
 MAX_CATEGORIES = {"robust": 1000, "range": 100}  # the on-line trainer stores a feature for each
 SAMPLE = 20_000  # rows from which quantiles are taken

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from lazybag.checks import listed
-from lazybag.encoding.table import is_gap
-from lazybag.limits import MAX_CELLS, MAX_CLASSES, check_limit
+from lazybag.tables.frames import is_gap
+from lazybag.utils.checks import listed
+from lazybag.utils.limits import MAX_CELLS, MAX_CLASSES, check_limit
 
 
 def as_vector(values: Any, name: str, n_rows: int) -> np.ndarray:

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from lazybag.encoding.dates import cycle
-from lazybag.threads import blocks
+from lazybag.tables.dates import cycle
+from lazybag.utils.threads import blocks
 
 Scaling = Literal["robust", "range"]
 Values = Callable[[np.ndarray, slice], np.ndarray]  # of some used columns and rows: float64 (columns, rows)

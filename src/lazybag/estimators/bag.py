@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from lazybag.bagging.fit import fit_model, seed_from
 from lazybag.estimators.base import TableClassifier, flat_labels
-from lazybag.evaluation import evaluate
-from lazybag.fitting import fit_model, seed_from
-from lazybag.io.model_file import load_model, save_model
-from lazybag.model import Fit
-from lazybag.prediction import Predictor
-from lazybag.progress import progress_bar
-from lazybag.recipe import Settings
+from lazybag.export.model_file import load_model, save_model
+from lazybag.inference.evaluation import evaluate
+from lazybag.inference.predictor import Predictor
+from lazybag.model.bag import Fit
+from lazybag.model.settings import Settings
+from lazybag.utils.progress import progress_bar
 
 if TYPE_CHECKING:
     from lazybag.report.page import Report
@@ -146,7 +146,7 @@ class LazyBagClassifier(TableClassifier):
         `X` is the training rows, or more like them. It needs no labels. The new model's out-of-bag figures
         are still this bag's, and ``summary_["distilled"]`` says how often the two agreed on rows kept back.
         """
-        from lazybag.distillation import distill_model
+        from lazybag.bagging.default.distillation import distill_model
 
         self._check_fitted()
         with progress_bar(bool(self.verbose)) as progress:
@@ -174,7 +174,7 @@ class LazyBagClassifier(TableClassifier):
 
     def to_onnx(self, path: str | Path) -> None:
         """Write one ONNX graph from raw columns to labels and probabilities. Needs the ``onnx`` extra."""
-        from lazybag.io.onnx import save_onnx
+        from lazybag.export.onnx import save_onnx
 
         self._check_fitted()
         save_onnx(self._fit.model, path)

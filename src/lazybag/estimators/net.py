@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from lazybag.checks import check_number, warn
+from lazybag.bagging.fit import prepare, seed_from
+from lazybag.encoding.basis import plain_basis
 from lazybag.encoding.encoder import sample_rows
-from lazybag.encoding.features import plain_basis
 from lazybag.encoding.labels import as_vector, distinct
-from lazybag.encoding.table import as_table
 from lazybag.estimators.base import TableClassifier, flat_labels
-from lazybag.fitting import prepare, seed_from
-from lazybag.model import Layer, Team, normalised_outputs, sigmoid
-from lazybag.packing import LANES, aligned_zeros, padded
-from lazybag.recipe import NetRecipe, Schedule, find_objective, softprop
-from lazybag.scoring import scorer
-from lazybag.threads import Threads
+from lazybag.inference.compiled import scorer
+from lazybag.model.bag import Layer, Team, normalised_outputs, sigmoid
+from lazybag.model.packing import LANES, aligned_zeros, padded
+from lazybag.model.settings import NetRecipe, Schedule, find_objective, softprop
+from lazybag.tables.frames import as_table
 from lazybag.training.rows import where
+from lazybag.utils.checks import check_number, warn
+from lazybag.utils.threads import Threads
 
 if TYPE_CHECKING:
     from lazybag.training.online import Net
@@ -245,8 +245,8 @@ def error_signal(outputs: Any, target: int, objective: str, margin: float = 0.0,
     >>> error_signal([0.1, 0.4, 0.3], 2, "cb-ce", 0.25).round(2).tolist()
     [-0.05, -0.35, 0.35]
     """
+    from lazybag.kernels.objective_row import row_error
     from lazybag.kernels.objectives import ERRORS, OUTPUTS
-    from lazybag.kernels.signal import row_error
 
     outputs = np.asarray(outputs, dtype=float)
     if outputs.ndim != 1 or not len(outputs) or not ((outputs >= 0) & (outputs <= 1)).all():

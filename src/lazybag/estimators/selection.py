@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lazybag.bagging.criteria import HIGHER_IS_BETTER
+from lazybag.bagging.fit import Prepared, conclude, prepare_bag, seed_from
 from lazybag.bagging.outcome import Outcome, with_rivals
-from lazybag.bagging.widths import pick, try_widths
-from lazybag.checks import check_choice, check_number
+from lazybag.bagging.paper.criteria import HIGHER_IS_BETTER
+from lazybag.bagging.paper.widths import pick, try_widths
 from lazybag.estimators.bag import LazyBagClassifier
 from lazybag.estimators.base import flat_labels
-from lazybag.fitting import Prepared, conclude, prepare_bag, seed_from
-from lazybag.limits import MAX_WIDTH
-from lazybag.progress import progress_bar
-from lazybag.recipe import Settings
+from lazybag.model.settings import Settings
+from lazybag.utils.checks import check_choice, check_number
+from lazybag.utils.limits import MAX_WIDTH
+from lazybag.utils.progress import progress_bar
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
-from lazybag.io.atomic import replacing
+from lazybag.utils.atomic import replacing
 
 BLUE, ORANGE, GREY = "#1f5fa8", "#c9640f", "#8a9099"
 

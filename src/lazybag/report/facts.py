@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from lazybag.evaluation import Evaluation
-from lazybag.measures import UNKNOWN, true_probability
-from lazybag.model import Model
-from lazybag.report.importance import importance
+from lazybag.inference.evaluation import Evaluation
+from lazybag.inference.importance import importance
+from lazybag.model.bag import Model
+from lazybag.model.metrics import UNKNOWN, true_probability
 
 SUSPECTS = 20
 Z = 1.959964

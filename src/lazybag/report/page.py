@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from lazybag.evaluation import Evaluation
-from lazybag.io.atomic import replacing
-from lazybag.model import Model
+from lazybag.inference.evaluation import Evaluation
+from lazybag.model.bag import Model
 from lazybag.report.charts import as_image, calibration_chart, learning_chart
 from lazybag.report.facts import gather_facts
+from lazybag.utils.atomic import replacing
 
 MISTAKES = 8
 

@@ -6,13 +6,13 @@ from math import prod
 
 import numpy as np
 
-from lazybag.encoding.features import FIRST, FIRST_INPUT, MAX_RANK, N_KNOTS, Basis
-from lazybag.kernels import minibatch as kernels
-from lazybag.kernels.inputs import new_work
-from lazybag.model import Layer, Team
-from lazybag.packing import LANES, Packing, aligned_zeros, padded
-from lazybag.recipe import Kind
-from lazybag.scoring import Scorer
+from lazybag.encoding.basis import FIRST, FIRST_INPUT, MAX_RANK, N_KNOTS, Basis
+from lazybag.inference.compiled import Scorer
+from lazybag.kernels import batch_training as kernels
+from lazybag.kernels.batch_inputs import new_work
+from lazybag.model.bag import Layer, Team
+from lazybag.model.packing import LANES, Packing, aligned_zeros, padded
+from lazybag.model.settings import Kind
 from lazybag.training.order import draw_rows
 from lazybag.training.rows import Rows
 
@@ -82,7 +82,7 @@ class Blueprint:
 
     @cached_property
     def sides(self) -> np.ndarray:
-        """See `lazybag.kernels.minibatch`."""
+        """See `lazybag.kernels.batch_training`."""
         first, median, last = self._binned
         stride = np.repeat([-MAX_RANK, MAX_RANK], len(median))
         nearest, count = np.tile(median, 2) * MAX_RANK + stride, np.concatenate([median - first, last - median])

@@ -5,14 +5,14 @@ from math import inf
 
 import numpy as np
 
-from lazybag.encoding.features import plain_basis
-from lazybag.kernels import online as kernels
-from lazybag.limits import MAX_CELLS, MAX_WEIGHTS, check_limit
-from lazybag.model import Layer
-from lazybag.packing import LANES, STRIP, aligned_zeros, padded
-from lazybag.recipe import NetRecipe
+from lazybag.encoding.basis import plain_basis
+from lazybag.kernels import online_training as kernels
+from lazybag.model.bag import Layer
+from lazybag.model.packing import LANES, STRIP, aligned_zeros, padded
+from lazybag.model.settings import NetRecipe
 from lazybag.training.order import draw_epochs
 from lazybag.training.rows import Rows, check_finite
+from lazybag.utils.limits import MAX_CELLS, MAX_WEIGHTS, check_limit
 
 ROWS_PER_CALL = 100_000
 COLLAPSED = 0.01  # the median lead of the highest output over the next
@@ -173,7 +173,7 @@ class Net:
 
 
 def _tiles(data: Rows, lesson: Lesson) -> np.ndarray:
-    """The rows to judge, each once, as `lazybag.kernels.online` describes."""
+    """The rows to judge, each once, as `lazybag.kernels.online_training` describes."""
     counts = np.zeros((len(data.labels), 2), dtype=np.float32)
     counts[:, 0] = np.bincount(lesson.drawn, minlength=len(counts))
     if lesson.held is not None:

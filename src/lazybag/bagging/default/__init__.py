@@ -1,0 +1,1 @@
+"""The default recipe: unlike kinds of member race, and the votes mix them."""

@@ -1,0 +1,120 @@
+"""One kind's members in the default recipe's race, and the tasks that workers run for them."""
+
+from dataclasses import dataclass, field
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lazybag.bagging.calibration import Calibrator
+from lazybag.model.settings import smallness
+from lazybag.training.minibatch import Blueprint, Trainee
+from lazybag.training.rows import Rows, check_finite, where
+from lazybag.utils.threads import blocks
+
+GROWTH = 0.35  # a round's steps, as a share of those so far
+PATIENCE = 1.5  # stop when this many times the steps have brought no real gain
+GRACE = 15  # steps, on top of that
+GAIN = 0.006  # a real gain, as a share of the log loss; less on a large table, whose loss is less noisy
+FLOOR = 0.03  # added to a log loss, so that gains on a solved table do not count
+PLATEAU = 120  # steps for which to wait near chance: columns that matter only together show nothing at first
+NEAR_CHANCE = 0.97
+BLOCK = 2**16
+
+
+class Seat(NamedTuple):
+    """A member's place: it leaves out one fold of one draw."""
+
+    draw: int
+    fold: int
+
+    def left_out(self, data: Rows, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        return data.folds[self.draw, rows] == self.fold
+
+
+class Patience:
+    """Says when a loss has stopped falling. `chance` is the loss of always answering with the class shares."""
+
+    def __init__(self, n_rows: int, chance: float, least_steps: float = 0) -> None:
+        self._loss, self._steps, self._gain = inf, 0, GAIN * smallness(n_rows) ** 0.2
+        self._chance, self.least_steps = chance, least_steps
+
+    def is_over(self, loss: float, steps: int) -> bool:
+        if loss + FLOOR < (self._loss + FLOOR) * (1 - self._gain):
+            self._loss, self._steps = loss, steps
+        plateau = PLATEAU if self._loss > NEAR_CHANCE * self._chance else 0
+        return steps >= max(PATIENCE * self._steps + GRACE, plateau, self.least_steps)
+
+
+@dataclass(eq=False)
+class Entry:
+    """Members of one kind, with the checkpoint at which their out-of-bag loss was lowest."""
+
+    blueprint: Blueprint
+    seats: list[Seat]
+    trainees: list[Any]  # each a Trainee, or what a worker makes one from; empty once they have stopped
+    patience: Patience
+    weights: list[np.ndarray] = field(default_factory=list)
+    leads: np.ndarray = field(default_factory=lambda: np.empty(0))
+    checkpoints: list[np.ndarray] = field(default_factory=list)  # every round's scores, if `lumps` needs them
+    loss: float = inf
+    steps: int = 0  # at that checkpoint
+    trained: int = 0  # steps so far
+    alone: np.ndarray | None = None  # the latest mix of this kind alone, to start the next from
+    behind: float = inf  # how far it trails the best kind, as a share of that one's loss
+    strikes: int = 0  # rounds in a row in which it has been weak
+
+    def record(self, trainees: list[Trainee], scores: np.ndarray, calibrator: Calibrator) -> None:
+        """Take in a round's members and their out-of-bag scores."""
+        leads, self.trained = calibrator.leads(scores), trainees[0].n_steps
+        self.alone, loss = calibrator.fit([leads], self.alone)
+        if loss <= self.loss:
+            self.loss, self.leads, self.steps = loss, leads, self.trained
+            self.weights = [trainee.weights.copy() for trainee in trainees]
+        self.trainees = [] if self.patience.is_over(loss, self.trained) else trainees
+
+    def absorb(self, more: "Entry", calibrator: Calibrator) -> None:
+        """Add members of the same kind, unless time cut them so short that they do harm."""
+        leads = self.leads + (more.leads - self.leads) * (len(more.seats) / len(self.seats + more.seats))
+        loss = calibrator.fit([leads], self.alone).loss
+        if loss < self.loss:
+            self.seats, self.weights = self.seats + more.seats, self.weights + more.weights
+            self.leads, self.loss = leads, loss
+
+
+class Round(NamedTuple):
+    trainee: Trainee | tuple[Blueprint, np.random.Generator]
+    seat: Seat
+    n_steps: int
+
+
+def run_round(data: Rows, task: Round, halt: np.ndarray) -> tuple[Trainee, np.ndarray]:
+    """Advance a member. Return it, and its scores for the watched rows that it leaves out."""
+    trainee = task.trainee if isinstance(task.trainee, Trainee) else Trainee(*task.trainee)
+    trainee.advance(data, where(~task.seat.left_out(data)), task.n_steps, halt)
+    rows = data.watched[task.seat.left_out(data, data.watched)]
+    scores = trainee.blueprint.scores(trainee.weights, data.cells[rows])
+    check_finite(scores)
+    return trainee, scores
+
+
+def score_left_out(data: Rows, task: tuple[Blueprint, Seat, np.ndarray], halt: np.ndarray) -> np.ndarray:
+    """A finished member's scores for all the rows that it leaves out."""
+    blueprint, seat, weights = task
+    rows = where(seat.left_out(data))
+    scores = np.empty((len(rows), data.n_classes), dtype=np.float32)
+    for part in blocks(len(rows), BLOCK):
+        if not halt[0]:
+            scores[part] = blueprint.scores(weights, data.cells[rows[part]])
+    return scores
+
+
+def gather(data: Rows, seats: list[Seat], scores: list[np.ndarray], rows: np.ndarray | slice) -> np.ndarray:
+    """Each row's mean score over the members that left it out."""
+    total = np.zeros((len(data.labels[rows]), data.n_classes), dtype=np.float32)
+    counts = np.zeros(len(total), dtype=np.float32)
+    for seat, own in zip(seats, scores, strict=True):
+        mask = seat.left_out(data, rows)
+        total[np.flatnonzero(mask)] += own
+        counts += mask
+    return total / counts[:, None]

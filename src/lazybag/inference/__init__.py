@@ -1,0 +1,1 @@
+"""Using a fitted model: prediction, evaluation and importance."""

@@ -1,0 +1,48 @@
+"""A model on labelled rows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lazybag.encoding.labels import as_vector, distinct
+from lazybag.inference.predictor import predictor_for
+from lazybag.model.bag import Fit
+from lazybag.model.metrics import UNKNOWN, fingerprint, measure
+from lazybag.tables.frames import spell
+from lazybag.tables.schema import RARE, Column
+from lazybag.utils.checks import listed, warn
+
+
+class Evaluation(NamedTuple):
+    cells: np.ndarray
+    labels: np.ndarray  # class indices, or UNKNOWN
+    proba: np.ndarray
+    measures: dict[str, Any]
+    seen: bool  # these are the very rows that the model was trained on
+
+
+def evaluate(fit: Fit, X: Any, y: Any, n_jobs: int | None = None) -> Evaluation:
+    """Where the fit still has its out-of-bag votes for these rows, it uses those."""
+    model = fit.model
+    cells = model.encoder.transform(X)
+    labels = _class_indices(as_vector(y, "y", len(cells)), model.classes)
+    seen = fingerprint(cells) == model.summary["fingerprint"]
+    proba = (
+        fit.oob
+        if seen and fit.oob is not None and len(fit.oob) == len(cells)
+        else predictor_for(model, len(cells)).from_cells(cells, n_jobs)
+    )
+    return Evaluation(cells, labels, proba, measure(proba, labels, None, np.array(model.summary["class_shares"])), seen)
+
+
+def _class_indices(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Labels match as categories do, so a file may write True as "TRUE" or 1 as "1.0"."""
+    known = Column("", "category", codes={spell(label): at for at, label in enumerate(classes.tolist())})
+    found, codes = distinct(y, "y")
+    indices = np.array([known.code(spell(label)) for label in found.tolist()], dtype=np.int32)
+    unknown = found[indices == RARE].tolist()
+    if len(unknown) == len(found):
+        raise ValueError(f"The labels are {listed(unknown)}, but the model's classes are {listed(classes.tolist())}.")
+    if unknown:
+        warn(f"The model never saw the class {listed(unknown)}. Those rows count as wrong.")
+    return np.where(indices == RARE, UNKNOWN, indices)[codes]

@@ -1,0 +1,60 @@
+"""From a model and a table to probabilities. Nothing here is needed only for training."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from lazybag.inference.reference import dense_answer
+from lazybag.model.bag import Model
+from lazybag.utils.threads import blocks, count_threads, each
+
+BLOCK_SCORES = 2**20  # held at once by a thread
+WORTH_THREADS = 1e9  # products, about 10 ms
+WORTH_COMPILING, FEW_ROWS = 5e9, 4096  # past that many rows, NumPy's work on each counts too, however small the bag
+
+
+class Predictor:
+    """A model, ready to answer. Any number of threads may share one."""
+
+    def __init__(self, model: Model, compiled: bool = True) -> None:
+        self.model, bag = model, model.bag
+        self._answer = (
+            import_module("lazybag.inference.compiled").CompiledBag(bag) if compiled else partial(dense_answer, bag)
+        )
+        self._block = min(model.encoder.scaler.block, BLOCK_SCORES // (bag.n_members * len(model.classes)) + 1)
+        self._n_weights = sum(team.n_weights for team in bag.teams)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Predictor, (self.model,)
+
+    def predict_proba(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
+        """Each block of rows is encoded and then answered, so a table's cells are never all held."""
+        n_rows, values_of = self.model.encoder.read(X)
+        return self._in_blocks(n_rows, partial(self.model.encoder.scaler.scale, values_of), n_jobs)
+
+    def from_cells(self, cells: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+        return self._in_blocks(len(cells), cells.__getitem__, n_jobs)
+
+    def _in_blocks(self, n_rows: int, cells_of: Callable[[slice], np.ndarray], n_jobs: int | None) -> np.ndarray:
+        proba = np.empty((n_rows, len(self.model.classes)))
+
+        def fill(rows: slice) -> None:
+            self._answer(cells_of(rows), proba[rows])
+
+        if n_rows > self._block or n_rows * self._n_weights > WORTH_THREADS:
+            n_threads = count_threads(n_jobs)
+            each(fill, blocks(n_rows, min(self._block, n_rows // n_threads + 1)), n_threads)
+        else:
+            fill(slice(0, n_rows))
+        return proba
+
+
+def predictor_for(model: Model, n_rows: float) -> Predictor:
+    """For a process that predicts once: by matrix products, if they would finish before numba had started."""
+    work = n_rows * sum(team.n_weights + 100 * team.basis.n_features for team in model.bag.teams)
+    small = work < WORTH_COMPILING and n_rows <= FEW_ROWS and "lazybag.inference.compiled" not in sys.modules
+    return Predictor(model, compiled=not small)

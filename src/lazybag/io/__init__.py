@@ -1,1 +1,0 @@
-"""Files: tables in, and predictions, models and ONNX graphs out."""

@@ -1,0 +1,146 @@
+"""A row's inputs as a list of those that are not zero. Bins and categories are look-ups.
+
+cells    float32 (rows, cells)
+layout   int32 (cells, 5) and knots float32 (cells, knots): see `lazybag.encoding.basis`
+weights  float32 (rows, width): see `lazybag.model.packing`
+list     the weight rows to sum and the values that multiply them. The last entry is the bias.
+looks    with curves, three numbers in `places` and three in `shares` for each cell in a list. They are
+         where the cell's own value and its lower knot or level are among the curves, and where its
+         inputs end in the list; and what that value, that knot and the next count for.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import float32, int32, int64, types, uint32, uint64
+
+from lazybag.encoding.basis import FIRST, FIRST_INPUT, KNOTS, LEVELS, MAX_RANK, N_INPUTS, N_KNOTS
+from lazybag.kernels.compile import step, writes
+from lazybag.kernels.objectives import ONE, ZERO
+from lazybag.kernels.vectors import lanes_above, load, lowest_bit, store
+from lazybag.model import packing
+from lazybag.model.packing import aligned_zeros
+
+first_row = step(packing.first_row)
+
+
+class Work(NamedTuple):
+    """Scratch space for one row: each layer's list and units, and the first list's looks."""
+
+    rows: np.ndarray  # uint32 (layers, room)
+    values: np.ndarray  # float32 (layers, room)
+    lengths: np.ndarray  # int64 (layers,)
+    places: np.ndarray  # uint32 (3 * cells,)
+    shares: np.ndarray  # float32, likewise
+    hidden: np.ndarray  # float32 (layers, width)
+
+
+WORK = types.NamedTuple(
+    [
+        writes(uint32, 2),
+        writes(float32, 2),
+        writes(int64, 1),
+        writes(uint32, 1),
+        writes(float32, 1),
+        writes(float32, 2),
+    ],
+    Work,
+)
+
+
+def new_work(n_cells: int, width: int, depth: int) -> Work:
+    room = depth, max(MAX_RANK * n_cells, width) + MAX_RANK
+    lists = np.empty(room, np.uint32), np.empty(room, np.float32), np.empty(depth, np.int64)
+    looks = np.empty(3 * n_cells, np.uint32), np.empty(3 * n_cells, np.float32)
+    return Work(*lists, *looks, aligned_zeros(depth, width))
+
+
+@step
+def locate(x: float, cell: int, n_knots: int, knots: np.ndarray) -> tuple[int, float]:
+    """The upper of the two knots around `x`, and its share."""
+    above = 0
+    for last in range(KNOTS - 1, n_knots - 1, KNOTS):
+        above += KNOTS * (knots[cell, last] <= x)
+    above += lowest_bit(lanes_above(load(knots, cell, above, KNOTS), x))
+    upper = uint64(min(max(above, 1), n_knots - 1))
+    low, high = knots[cell, upper - uint64(1)], knots[cell, upper]
+    return int64(upper), min(max((x - low) / (high - low), ZERO), ONE)
+
+
+@step
+def list_features(
+    cells: np.ndarray,
+    row: int,
+    layout: np.ndarray,
+    knots: np.ndarray,
+    plain: bool,
+    index: np.ndarray,
+    value: np.ndarray,
+) -> int:
+    """List a row's non-zero features; those of numbers without knots only if `plain`. Return how many."""
+    n = uint64(0)
+    for cell in range(cells.shape[1]):
+        x, first, n_knots = cells[row, cell], layout[cell, FIRST], layout[cell, N_KNOTS]
+        if layout[cell, LEVELS]:
+            index[n], value[n] = first + int32(x), ONE
+            n += uint64((x >= 0) & (x < layout[cell, LEVELS]))
+            continue
+        index[n], value[n] = first, x
+        n += uint64((x != 0) & (plain | (n_knots > 0)))
+        if n_knots:
+            upper, share = locate(x, cell, n_knots, knots)
+            index[n], value[n] = first + upper, ONE - share
+            index[n + uint64(1)], value[n + uint64(1)] = first + upper + 1, share
+            n += uint64(2)
+    return n
+
+
+@step
+def list_curves(cells: np.ndarray, row: int, layout: np.ndarray, knots: np.ndarray, work: Work) -> int:
+    """Write which inputs a row has into the first list, and its looks. Return how many."""
+    index, places, shares = work.rows[0], work.places, work.shares
+    n, look = uint64(0), uint64(0)
+    for cell in range(cells.shape[1]):
+        x, first, n_knots = cells[row, cell], layout[cell, FIRST], layout[cell, N_KNOTS]
+        lower, own, below, above, present = 0, x, ZERO, ZERO, x != 0
+        if layout[cell, LEVELS]:
+            lower, own, below, present = int64(x), ZERO, ONE, (x >= 0) & (x < layout[cell, LEVELS])
+        elif n_knots:
+            lower, above = locate(x, cell, n_knots, knots)
+            below = ONE - above
+        for curve in range(MAX_RANK):
+            index[n + uint64(curve)] = layout[cell, FIRST_INPUT] + curve
+        n += uint64(layout[cell, N_INPUTS] * present)
+        second, third = look + uint64(1), look + uint64(2)
+        places[look], places[second], places[third] = first * MAX_RANK, (first + lower) * MAX_RANK, n
+        shares[look], shares[second], shares[third] = own, below, above
+        look += uint64(3 * present)
+    return n
+
+
+@step
+def expand(
+    cells: np.ndarray, row: int, layout: np.ndarray, knots: np.ndarray, bias: int, curved: bool, work: Work
+) -> None:
+    """Write a row's inputs, and the bias, into the first list. With curves, `read_curves` then gives their values."""
+    n = (
+        list_curves(cells, row, layout, knots, work)
+        if curved
+        else list_features(cells, row, layout, knots, True, work.rows[0], work.values[0])
+    )
+    work.rows[0, n], work.values[0, n], work.lengths[0] = bias, ONE, n + uint64(1)
+
+
+@step
+def read_curves(weights: np.ndarray, curves: int, work: Work) -> None:
+    """Write the first list's values. Each cell writes four, and the next overwrites those too many."""
+    places, shares = work.places, work.shares
+    n, look, count = uint64(0), uint64(0), uint64(work.lengths[0] - 1)
+    while n < count:
+        second, third = look + uint64(1), look + uint64(2)
+        values = load(weights, curves, places[look], MAX_RANK) * shares[look]
+        values += load(weights, curves, places[second], MAX_RANK) * shares[second]
+        values += load(weights, curves, places[second] + MAX_RANK, MAX_RANK) * shares[third]
+        store(work.values, 0, n, values)
+        n, look = uint64(places[third]), look + uint64(3)
+    work.values[0, count] = ONE

@@ -1,0 +1,222 @@
+"""Mini-batch training of one member: lazy backpropagation, then AdamW.
+
+state  float32 (5, rows, width): weights, gradient, Adam's two moments, and the averaged weights
+sides  int32 (sides, 3): the knots on one side of a median, as the place among the curves of the
+       nearest, the step to the next, and their number. The optimiser works on the differences between
+       neighbours, so that a step moves all the knots beyond, and the lasso straightens the curve.
+pace   float32 (curve rows, width): a factor on the rate of each weight of the curves; 0 holds it at zero
+plan   float32 (steps, 6): what each step needs from the schedule
+"""
+
+import numpy as np
+from numba import float32, int32, int64, uint8, uint16, uint64
+
+from lazybag.encoding.basis import MAX_RANK
+from lazybag.kernels.batch_forward import forward
+from lazybag.kernels.batch_inputs import WORK, Work, expand, first_row, read_curves
+from lazybag.kernels.compile import kernel, reads, step, writes
+from lazybag.kernels.objectives import ERRORS, ONE, OUTPUTS, SCORES, ZERO, error_signal, squash, to_deltas
+from lazybag.kernels.vectors import (
+    Vec,
+    at_least,
+    at_most,
+    flush,
+    load,
+    prefetch,
+    root,
+    store,
+    total,
+    where_positive,
+    zeros,
+)
+from lazybag.model.packing import LANES, STRIP
+
+WEIGHTS, GRADIENT, MEAN, SQUARE, AVERAGE = range(5)
+RATE, INPUT_RATE, DECAY, LASSO, CURVE_LASSO, AVERAGING = range(6)
+BETA1, BETA2 = 0.9, 0.99
+
+
+@step
+def sent_back(weights: np.ndarray, row: int, deltas: np.ndarray, layer: int) -> float:
+    """The delta of the input that has this row of weights."""
+    products = zeros(STRIP)
+    for unit in range(0, weights.shape[1], STRIP):
+        products += load(weights, row, unit, STRIP) * load(deltas, layer, unit, STRIP)
+    return total(products)
+
+
+@step
+def add(values: Vec, row: int, column: int, matrix: np.ndarray) -> None:
+    store(matrix, row, column, load(matrix, row, column, MAX_RANK) + values)
+
+
+@step
+def backward_to_curves(weights: np.ndarray, curves: int, gradient: np.ndarray, deltas: np.ndarray, work: Work) -> None:
+    """The inputs' deltas replace their values. What lands on a curve that a cell lacks has a pace of 0."""
+    places, shares, count = work.places, work.shares, uint64(work.lengths[0] - 1)
+    for n in range(count):
+        work.values[0, n] = sent_back(weights, work.rows[0, n], deltas, 0)
+    store(work.values, 0, count, zeros(MAX_RANK))
+    n, look = uint64(0), uint64(0)
+    while n < count:
+        second, third, delta = look + uint64(1), look + uint64(2), load(work.values, 0, n, MAX_RANK)
+        add(delta * shares[look], curves, places[look], gradient)
+        add(delta * shares[second], curves, places[second], gradient)
+        add(delta * shares[third], curves, places[second] + MAX_RANK, gradient)
+        n, look = uint64(places[third]), look + uint64(3)
+
+
+@step
+def backward(
+    weights: np.ndarray, errors: np.ndarray, boost: float, gradient: np.ndarray, deltas: np.ndarray, work: Work
+) -> None:
+    """Add one row's gradient. `boost` is the factor by which dropout raised the units that it kept."""
+    depth, width = work.hidden.shape
+    first = len(weights) - 2 * len(errors)
+    for unit in range(0, width, STRIP):
+        hidden, delta = load(work.hidden, depth - 1, unit, STRIP), zeros(STRIP)
+        for k in range(len(errors)):
+            if errors[k] != ZERO:
+                delta += load(weights, first + k, unit, STRIP) * errors[k]
+                store(gradient, first + k, unit, load(gradient, first + k, unit, STRIP) + hidden * errors[k])
+        store(deltas, depth - 1, unit, where_positive(hidden, delta * boost))
+    for k in range(len(errors)):
+        gradient[first + len(errors) + k, 0] += errors[k]
+    for layer in range(depth - 1, -1, -1):
+        index, value, count = work.rows[layer], work.values[layer], uint64(work.lengths[layer])
+        for unit in range(0, width, STRIP):
+            delta = load(deltas, layer, unit, STRIP)
+            for n in range(count):
+                store(gradient, index[n], unit, load(gradient, index[n], unit, STRIP) + delta * value[n])
+        if layer:
+            first = int64(index[count - uint64(1)]) - width
+            for unit in range(0, width, STRIP):
+                store(deltas, layer - 1, unit, zeros(STRIP))
+            for n in range(count - uint64(1)):
+                deltas[layer - 1, uint64(index[n] - first)] = sent_back(weights, index[n], deltas, layer) * boost
+
+
+@step
+def adam(row: int, unit: int, rate: Vec, decay: float, state: np.ndarray) -> Vec:
+    """Update the moments of 16 weights and clear their gradient. Return where AdamW would move them."""
+    slope = load(state[GRADIENT], row, unit, LANES)
+    first = flush(load(state[MEAN], row, unit, LANES) * BETA1 + slope * (1 - BETA1))
+    second = load(state[SQUARE], row, unit, LANES) * BETA2 + (slope * slope * (1 - BETA2) + 1e-14)
+    store(state[GRADIENT], row, unit, zeros(LANES))
+    store(state[MEAN], row, unit, first)
+    store(state[SQUARE], row, unit, second)
+    return flush(load(state[WEIGHTS], row, unit, LANES) * decay + first * rate / root(second))
+
+
+@step
+def optimise_curves(plan: np.ndarray, curves: int, sides: np.ndarray, pace: np.ndarray, state: np.ndarray) -> None:
+    """One AdamW step and a lasso on the curves, whose first row is `curves`."""
+    weights, gradient = state[WEIGHTS], state[GRADIENT]
+    for side in range(len(sides)):
+        nearest, stride, count = sides[side, 0], sides[side, 1], sides[side, 2]
+        beyond = zeros(MAX_RANK)
+        for knot in range(count - 1, -1, -1):
+            place = nearest + knot * stride
+            beyond += load(gradient, curves, place, MAX_RANK)
+            store(gradient, curves, place, beyond)
+            add(ZERO - load(weights, curves, place - stride, MAX_RANK), curves, place, weights)
+    for row in range(len(pace)):
+        for unit in range(0, pace.shape[1], LANES):
+            own = load(pace, row, unit, LANES)
+            moved, lasso = adam(curves + row, unit, own * plan[RATE], plan[DECAY], state), own * plan[CURVE_LASSO]
+            store(weights, curves + row, unit, moved - at_most(at_least(moved, ZERO - lasso), lasso))
+    for side in range(len(sides)):
+        nearest, stride, count = sides[side, 0], sides[side, 1], sides[side, 2]
+        height = zeros(MAX_RANK)
+        for knot in range(count):
+            height += load(weights, curves, nearest + knot * stride, MAX_RANK)
+            store(weights, curves, nearest + knot * stride, height)
+
+
+@step
+def optimise(
+    plan: np.ndarray, n_inputs: int, curves: int, sides: np.ndarray, pace: np.ndarray, state: np.ndarray
+) -> None:
+    """One AdamW step, a group lasso on each input's weights, and the running average."""
+    weights = state[WEIGHTS]
+    n_rows, width = weights.shape
+    decay, lasso, averaging = plan[DECAY], plan[LASSO], plan[AVERAGING]
+    optimise_curves(plan, curves, sides, pace, state)
+    for row in range(n_rows):
+        if curves <= row < curves + len(pace):
+            continue
+        squares, rate = zeros(LANES), plan[INPUT_RATE if row < n_inputs else RATE]
+        for unit in range(0, width, LANES):
+            moved = adam(row, unit, rate, decay, state)
+            store(weights, row, unit, moved)
+            squares += moved * moved
+        if row < n_inputs and lasso > ZERO:
+            kept = ONE - lasso / max(np.sqrt(total(squares)), lasso)
+            for unit in range(0, width, STRIP):
+                store(weights, row, unit, load(weights, row, unit, STRIP) * kept)
+    average = state[AVERAGE]
+    for row in range(n_rows if averaging > ZERO else 0):
+        for unit in range(0, width, STRIP):
+            old = load(average, row, unit, STRIP)
+            store(average, row, unit, flush(old + (load(weights, row, unit, STRIP) - old) * averaging))
+
+
+@kernel(
+    *(reads(float32, 2), reads(int32, 1), reads(float32, 2), reads(int32, 2), reads(uint16, 2), reads(float32, 2)),
+    *(reads(int32, 2), reads(float32, 2), reads(int32, 2), reads(float32, 2), int64, int64),
+    *(int64, float32, float32, reads(float32, 2), float32),
+    *(reads(uint8, 1), writes(float32, 3), writes(float32, 2), writes(float32, 2), WORK),
+)
+def train_steps(
+    cells: np.ndarray,
+    labels: np.ndarray,
+    targets: np.ndarray,
+    batches: np.ndarray,
+    shifts: np.ndarray,
+    plan: np.ndarray,
+    layout: np.ndarray,
+    knots: np.ndarray,
+    sides: np.ndarray,
+    pace: np.ndarray,
+    n_inputs: int,
+    n_classes: int,
+    objective: int,
+    margin: float,
+    tolerance: float,
+    keep: np.ndarray,
+    boost: float,
+    halt: np.ndarray,
+    state: np.ndarray,
+    signal: np.ndarray,
+    deltas: np.ndarray,
+    work: Work,
+) -> int:
+    """Take one step on each row of `batches`. Return how many table rows were backpropagated."""
+    weights, gradient = state[WEIGHTS], state[GRADIENT]
+    scores, errors = signal[SCORES, :n_classes], signal[ERRORS, :n_classes]
+    n_steps, size = batches.shape
+    n_updates, curved, curves = 0, len(pace) > 0, first_row(len(work.hidden), n_inputs, weights.shape[1])
+    for batch in range(n_steps):
+        if halt[0]:
+            break
+        for at in range(size):
+            for cell in range(0, cells.shape[1], LANES):
+                prefetch(cells, batches[batch, min(at + 2, size - 1)], cell)
+            row = batches[batch, at]
+            label = labels[row]
+            expand(cells, row, layout, knots, n_inputs, curved, work)
+            if curved:
+                read_curves(weights, curves, work)
+            forward(weights, n_inputs, keep, shifts[batch, at], scores, work)
+            squash(objective, n_classes, signal)
+            if len(targets):
+                for k in range(n_classes):
+                    errors[k] = targets[row, k] - signal[OUTPUTS, k]
+            if len(targets) or error_signal(objective, n_classes, 1, label, margin, tolerance, ZERO, signal):
+                to_deltas(objective, n_classes, signal)
+                backward(weights, errors, boost, gradient, deltas, work)
+                if curved:
+                    backward_to_curves(weights, curves, gradient, deltas, work)
+                n_updates += 1
+        optimise(plan[batch], n_inputs, curves, sides, pace, state)
+    return n_updates

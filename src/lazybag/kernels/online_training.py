@@ -1,0 +1,310 @@
+"""On-line backpropagation with momentum (Rimer and Martinez, section 4.2), for one member or net.
+
+Vectors run across hidden units, so one kernel is fast for a single net and for a bag. The units come
+in blocks of 16, and the `per-class` topology has several nets, each with its own blocks and outputs.
+
+features  float32 (rows, features)
+weights   float32 (weight rows, 16). Each block has a row per feature, one of biases, and one per
+          output of its net. After the last block, each output has a row with its bias in lane 0.
+hidden    float32 (blocks, 16)
+masks     float32 (blocks of one net + 1, 16): 1 for each real unit; and last, 1 for lane 0 only
+tiles     float32 (tiles, features + 3, 64): 64 rows side by side, to be judged after each epoch. Under
+          their features are their labels, and how much each counts as trained on and as held out.
+history   float64 (epochs, 6)
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import boolean, float32, float64, int32, int64, types, uint8, uint64
+
+from lazybag.kernels.compile import kernel, reads, step, writes
+from lazybag.kernels.objectives import ERRORS, LOWEST, ONE, OUTPUTS, ZERO, error_signal, sigmoid, to_deltas
+from lazybag.kernels.vectors import (
+    Vec,
+    add_fours,
+    at_least,
+    between,
+    load,
+    size,
+    store,
+    total,
+    totals_in_fours,
+    where_positive,
+    zeros,
+)
+from lazybag.model.packing import LANES, STRIP
+
+WEIGHTS, VELOCITY, BEST = range(3)
+ACCURACY, MSE, HELD_ACCURACY, UPDATES, HIDDEN_SIZE, OUTPUT_SIZE = range(6)
+BEST_ACCURACY, EPOCHS_SINCE, BEST_KEPT = range(3)
+NUDGE = 2.0**-50  # too small to matter, but keeps velocities from decaying into slow, denormal floats
+
+
+class Rule(NamedTuple):
+    n_features: int
+    width: int
+    n_nets: int
+    n_blocks: int  # in each net
+    own: int  # outputs of each net
+    nodes: int  # outputs for each class
+    objective: int
+    tolerance: float
+    rate: float
+    momentum: float
+    patience: int
+    lazy: bool  # False only to measure what skipping rows saves
+
+
+RULE = types.NamedTuple([*[int64] * 7, float64, float64, float64, int64, boolean], Rule)
+
+
+@step
+def block_row(block: int, rule: Rule) -> int:
+    return block * (rule.n_features + 1 + rule.own)
+
+
+@step
+def get(matrix: np.ndarray, row: int) -> Vec:
+    """A row of a matrix that is 16 wide. Knowing that saves a multiplication."""
+    return load(matrix, 0, row * LANES, LANES)
+
+
+@step
+def hidden_sums(x: np.ndarray, w: np.ndarray, first: int, n: int) -> Vec:
+    """Four sums side by side, because each addition waits for the one before."""
+    a, b, c, d = get(w, first + n), zeros(LANES), zeros(LANES), zeros(LANES)
+    if n & 1:
+        b = get(w, first + n - 1) * x[uint64(n - 1)]
+    if n & 2:
+        c, d = get(w, first + (n & -4)) * x[uint64(n & -4)], get(w, first + (n & -4) + 1) * x[uint64((n & -4) + 1)]
+    for at in range(0, n & -4, 4):
+        a += get(w, first + at) * x[uint64(at)]
+        b += get(w, first + at + 1) * x[uint64(at + 1)]
+        c += get(w, first + at + 2) * x[uint64(at + 2)]
+        d += get(w, first + at + 3) * x[uint64(at + 3)]
+    return (a + b) + (c + d)
+
+
+@step
+def products(output: int, w: np.ndarray, rule: Rule, hidden: np.ndarray) -> Vec:
+    """The lanes add up to this output's score, or past the last output to that one's."""
+    output = min(output, rule.n_nets * rule.own - 1)
+    net = output // rule.own if rule.n_nets > 1 else 0
+    sums = get(w, block_row(rule.n_nets * rule.n_blocks, rule) + output)
+    for block in range(net * rule.n_blocks, (net + 1) * rule.n_blocks):
+        sums += get(w, block_row(block, rule) + rule.n_features + 1 + output - net * rule.own) * get(hidden, block)
+    return sums
+
+
+@step
+def forward(
+    x: np.ndarray, w: np.ndarray, rule: Rule, masks: np.ndarray, hidden: np.ndarray, signal: np.ndarray
+) -> None:
+    """The outputs are gathered in a register: loading a vector that was stored lane by lane stalls."""
+    for net in range(rule.n_nets):
+        for own in range(rule.n_blocks):
+            block = net * rule.n_blocks + own
+            sums = hidden_sums(x, w, block_row(block, rule), rule.n_features)
+            store(hidden, 0, block * LANES, sigmoid(sums, get(masks, own)))
+    n_outputs = rule.n_nets * rule.own
+    for first in range(0, n_outputs, LANES):
+        scores = zeros(LANES)
+        for at in range(first, min(first + LANES, n_outputs), 4):
+            a, b = products(at, w, rule, hidden), products(at + 1, w, rule, hidden)
+            four = totals_in_fours(a, b, products(at + 2, w, rule, hidden), products(at + 3, w, rule, hidden))
+            four = add_fours(four) if rule.width > 4 or n_outputs > 4 else four
+            scores = four if at == first else between(at - first, LANES, four, scores)
+        store(signal, OUTPUTS, first, sigmoid(scores))
+
+
+@step
+def move(row: int, push: Vec, factor: float, momentum: float, w: np.ndarray, velocity: np.ndarray) -> None:
+    moved = (get(velocity, row) * momentum + NUDGE) + push * factor
+    store(velocity, 0, row * LANES, moved)
+    store(w, 0, row * LANES, get(w, row) + moved)
+
+
+@step
+def update(
+    x: np.ndarray, deltas: np.ndarray, rule: Rule, masks: np.ndarray, hidden: np.ndarray, state: np.ndarray
+) -> None:
+    """Ours: a net whose outputs have no error is left alone, its velocity too."""
+    w, velocity = state[WEIGHTS], state[VELOCITY]
+    n, biases, rate, momentum = (
+        rule.n_features,
+        block_row(rule.n_nets * rule.n_blocks, rule),
+        float32(rule.rate),
+        float32(rule.momentum),
+    )
+    for net in range(rule.n_nets):
+        outputs = range(net * rule.own, (net + 1) * rule.own)
+        if rule.n_nets > 1 and rule.lazy:
+            idle = True
+            for k in outputs:
+                idle &= deltas[k] == ZERO
+            if idle:
+                continue
+        for block in range(net * rule.n_blocks, (net + 1) * rule.n_blocks):
+            first, units, back = block_row(block, rule), get(hidden, block), zeros(LANES)
+            for k in outputs:
+                row = first + n + 1 + k - outputs.start
+                back += get(w, row) * deltas[uint64(k)]
+                move(row, units * rate, deltas[uint64(k)], momentum, w, velocity)
+            back *= units * (ONE - units) * rate
+            for feature in range(n):
+                move(first + feature, back, x[feature], momentum, w, velocity)
+            move(first + n, back, ONE, momentum, w, velocity)
+        for k in outputs:
+            move(biases + k, get(masks, rule.n_blocks) * rate, deltas[uint64(k)], momentum, w, velocity)
+
+
+@step
+def train_epoch(
+    lesson: tuple[np.ndarray, ...], rule: Rule, state: np.ndarray, hidden: np.ndarray, signal: np.ndarray
+) -> int:
+    """Train on the rows in `order`. Return how many caused an update."""
+    features, labels, order, schedule, row_margins, masks, halt, erred = lesson
+    w, deltas, n_outputs = state[WEIGHTS], signal[ERRORS], rule.n_nets * rule.own
+    n_updates, margin, blend, tolerance = 0, schedule[0], schedule[1], float32(rule.tolerance)
+    for at in range(len(order)):
+        if halt[0]:
+            break
+        row = uint64(order[at])
+        margin = row_margins[row] if len(row_margins) else margin
+        # A row that erred last time mostly does again. This branch tells the CPU so, in time for it to predict
+        # the next: a fifth less time for a tiny net.
+        if erred[row]:
+            erred[row] = 0
+        forward(features[row], w, rule, masks, hidden, signal)
+        if error_signal(rule.objective, n_outputs, rule.nodes, labels[row], margin, tolerance, blend, signal):
+            to_deltas(rule.objective, n_outputs, signal)
+            n_updates, erred[row] = n_updates + 1, 1
+        elif rule.lazy:
+            continue
+        else:
+            for first in range(0, n_outputs, LANES):
+                store(signal, ERRORS, first, zeros(LANES))
+        update(features[row], deltas, rule, masks, hidden, state)
+    return n_updates
+
+
+@step
+def small(rule: Rule, n_outputs: int) -> Rule:
+    """The same rule, for a net of one block."""
+    rest = rule.objective, rule.tolerance, rule.rate, rule.momentum, rule.patience, rule.lazy
+    return Rule(rule.n_features, rule.width, 1, 1, n_outputs, 1, *rest)
+
+
+@step
+def score_tile(tile: np.ndarray, w: np.ndarray, rule: Rule, scratch: np.ndarray) -> None:
+    """Scores for 64 rows, into `scratch` after its 16 rows for hidden units. Five times faster than `forward`."""
+    n, biases = rule.n_features, block_row(rule.n_nets * rule.n_blocks, rule)
+    for output in range(rule.n_nets * rule.own):
+        store(scratch, LANES + output, 0, zeros(STRIP) + w[uint64(biases + output), 0])
+    for block in range(rule.n_nets * rule.n_blocks):
+        first, net = block_row(block, rule), block // rule.n_blocks
+        n_units = min(LANES, rule.width - block % rule.n_blocks * LANES)
+        for unit in range(n_units):
+            sums = zeros(STRIP) + w[uint64(first + n), unit]
+            for feature in range(n):
+                sums += load(tile, feature, 0, STRIP) * w[uint64(first + feature), unit]
+            store(scratch, unit, 0, sigmoid(sums))
+        for k in range(rule.own):
+            sums = load(scratch, LANES + net * rule.own + k, 0, STRIP)
+            for unit in range(n_units):
+                sums += load(scratch, unit, 0, STRIP) * w[uint64(first + n + 1 + k), unit]
+            store(scratch, LANES + net * rule.own + k, 0, sums)
+
+
+@step
+def judge(tiles: np.ndarray, w: np.ndarray, rule: Rule, halt: np.ndarray, scratch: np.ndarray, now: np.ndarray) -> None:
+    """Write accuracy and mean squared error on the training rows, and accuracy on the held-out ones."""
+    n, n_outputs = rule.n_features, rule.n_nets * rule.own
+    single = n_outputs == 1  # it stands for class 1, against a score of 0 for class 0
+    right, whole, held_right, held_whole, squares = 0.0, 0.0, 0.0, 0.0, 0.0
+    for at in range(len(tiles)):
+        if halt[0]:
+            break
+        tile = tiles[at]
+        score_tile(tile, w, rule, scratch)
+        labels, square = load(tile, n, 0, STRIP), zeros(STRIP)
+        mine = labels * LOWEST if single else square + LOWEST
+        rival = (ONE - labels) * LOWEST if single else mine
+        for output in range(n_outputs):
+            apart = labels - (1 if single else output // rule.nodes)
+            target, scores = at_least(ONE - apart * apart, ZERO), load(scratch, LANES + output, 0, STRIP)
+            mine, rival = at_least(mine, scores + (ONE - target) * LOWEST), at_least(rival, scores + target * LOWEST)
+            error = target - sigmoid(scores)
+            square += error * error
+        counts, held = load(tile, n + 1, 0, STRIP), load(tile, n + 2, 0, STRIP)
+        right, whole = right + total(where_positive(mine - rival, counts)), whole + total(counts)
+        held_right, held_whole = held_right + total(where_positive(mine - rival, held)), held_whole + total(held)
+        squares += total(square * counts)
+    now[ACCURACY], now[MSE], now[HELD_ACCURACY] = right / whole, squares / (whole * n_outputs), held_right / held_whole
+
+
+@step
+def total_size(w: np.ndarray, rule: Rule, skip: int, n_rows: int) -> float:
+    sizes = zeros(LANES)
+    for block in range(rule.n_nets * rule.n_blocks):
+        for row in range(n_rows):
+            sizes += size(load(w, block_row(block, rule) + skip + row, 0, LANES))
+    return total(sizes)
+
+
+@kernel(
+    *(reads(float32, 2), reads(int32, 1), reads(int32, 2), reads(float32, 2), reads(float32, 1), reads(float32, 3)),
+    *(RULE, reads(float32, 2), reads(uint8, 1), writes(float32, 3), writes(float64, 1)),
+    *(writes(float32, 2), writes(float32, 2), writes(float32, 2), writes(uint8, 1), writes(float64, 2)),
+)
+def train_epochs(
+    features: np.ndarray,
+    labels: np.ndarray,
+    orders: np.ndarray,
+    schedule: np.ndarray,
+    row_margins: np.ndarray,
+    tiles: np.ndarray,
+    rule: Rule,
+    masks: np.ndarray,
+    halt: np.ndarray,
+    state: np.ndarray,
+    record: np.ndarray,
+    hidden: np.ndarray,
+    signal: np.ndarray,
+    scratch: np.ndarray,
+    erred: np.ndarray,
+    history: np.ndarray,
+) -> int:
+    """Run an epoch for each row of `orders`, until the paper's rule or `halt` ends it. Return how many.
+
+    `schedule` has each epoch's margin and blend. The best weights are kept by the held-out rows if
+    there are any. The stopping rule is here because a small table's epoch is shorter than a call.
+    """
+    w = state[WEIGHTS]
+    for epoch in range(len(orders)):
+        lesson = features, labels, orders[epoch], schedule[epoch], row_margins, masks, halt, erred
+        # With the sizes of a small net as constants, the loops over them vanish: a quarter less time.
+        if len(hidden) == 1 and rule.own == 2:
+            n_updates = train_epoch(lesson, small(rule, 2), state, hidden, signal)
+        elif len(hidden) == 1 and rule.own == 3:
+            n_updates = train_epoch(lesson, small(rule, 3), state, hidden, signal)
+        else:
+            n_updates = train_epoch(lesson, rule, state, hidden, signal)
+        now = history[epoch]
+        judge(tiles, w, rule, halt, scratch, now)
+        if halt[0]:
+            return epoch
+        now[UPDATES] = n_updates
+        now[HIDDEN_SIZE] = total_size(w, rule, 0, rule.n_features)
+        now[OUTPUT_SIZE] = total_size(w, rule, rule.n_features + 1, rule.own)
+        kept_by = now[ACCURACY if np.isnan(now[HELD_ACCURACY]) else HELD_ACCURACY]
+        if kept_by > record[BEST_KEPT]:
+            record[BEST_KEPT] = kept_by
+            for at in range(len(w)):
+                store(state[BEST], at, 0, load(w, at, 0, LANES))
+        record[EPOCHS_SINCE] = 0 if now[ACCURACY] > record[BEST_ACCURACY] else record[EPOCHS_SINCE] + 1
+        record[BEST_ACCURACY] = max(record[BEST_ACCURACY], now[ACCURACY])
+        if now[ACCURACY] == 1 or record[EPOCHS_SINCE] >= rule.patience:
+            return epoch + 1
+    return len(orders)

@@ -1,0 +1,1 @@
+"""The settings and the fitted model, as plain data."""

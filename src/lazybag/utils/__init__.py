@@ -1,0 +1,1 @@
+"""Checks, limits, threads, progress and atomic writes."""
