@@ -86,7 +86,7 @@ def bag_times(shape: str, recipe: str, folder: str) -> dict[str, float]:
     bag, path = LazyBagClassifier(recipe, n_jobs=1, random_state=0, **settings), Path(folder, "model")
     found = {f"fit, {form}|{recipe}": timed(lambda own=own: bag.fit(own, y)) for form, own in forms(X).items()}
     found |= predictions(bag, recipe, forms(many))
-    found[f"operations {recipe}"] = 2 * MANY * sum(team.n_weights for team in bag._fit.model.bag.teams)
+    found[f"operations {recipe}"] = 2 * MANY * sum(stack.n_weights for stack in bag._fit.model.bag.stacks)
     X.with_columns(label=y).write_csv(Path(folder, "train.csv"))
     many.write_csv(Path(folder, "many.csv"))
     flags = [word for name, value in settings.items() for word in (f"--{name.replace('_', '-')}", str(value))]

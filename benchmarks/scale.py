@@ -26,7 +26,7 @@ from benchmarks.peers import PEERS, as_categories
 from benchmarks.records import ROOT, Records, fill_in, in_own_process, markdown
 from lazybag import LazyBagClassifier
 from lazybag.encoding.encoder import fit_encoder
-from lazybag.files.tables import read_file
+from lazybag.files.reading import read_file
 
 SIZES = (10_000, 100_000, 1_000_000, 10_000_000)
 CATBOOST_UP_TO = 1_000_000

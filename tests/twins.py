@@ -54,9 +54,9 @@ def online_training(X, y, coefs, intercepts, net, margins, blends):
     return weights, updated
 
 
-def features(basis, cells):
+def terms(basis, features):
     columns = []
-    for values, levels, knots in zip(cells.T.astype(float), basis.levels, basis.knots, strict=True):
+    for values, levels, knots in zip(features.T.astype(float), basis.levels, basis.knots, strict=True):
         knots = knots[np.isfinite(knots)]
         columns += [values == level for level in range(levels)] if levels else [values]
         columns += [np.interp(values, knots, peak) for peak in np.eye(len(knots))]
@@ -64,19 +64,21 @@ def features(basis, cells):
 
 
 def feeds(basis):
-    """bool (features, rank, inputs): which input each weight of the curves adds to."""
+    """bool (terms, rank, inputs): which input each weight of the curves adds to."""
     sizes = [levels or 1 + np.isfinite(knots).sum() for levels, knots in zip(basis.levels, basis.knots, strict=True)]
-    inputs = [(cell, curve) for cell, size in enumerate(sizes) for curve in range(min(size, basis.rank))]
-    cells = np.repeat(np.arange(len(sizes)), sizes)
-    return np.array([[[(cell, curve) == one for one in inputs] for curve in range(basis.rank)] for cell in cells])
+    inputs = [(feature, curve) for feature, size in enumerate(sizes) for curve in range(min(size, basis.rank))]
+    features = np.repeat(np.arange(len(sizes)), sizes)
+    return np.array(
+        [[[(feature, curve) == one for one in inputs] for curve in range(basis.rank)] for feature in features]
+    )
 
 
-def team_scores(team, cells, squash):
+def stack_scores(stack, features, squash):
     """(members, rows, outputs)."""
-    inputs = [features(team.basis, cells)] * team.n_members
-    if team.curves is not None:
-        inputs = inputs[0] @ np.einsum("mfr,fri->mfi", team.curves.astype(float), feeds(team.basis))
-    return np.array([scores(team.layers, member, own, squash) for member, own in enumerate(inputs)])
+    inputs = [terms(stack.basis, features)] * stack.n_members
+    if stack.curves is not None:
+        inputs = inputs[0] @ np.einsum("mfr,fri->mfi", stack.curves.astype(float), feeds(stack.basis))
+    return np.array([scores(stack.layers, member, own, squash) for member, own in enumerate(inputs)])
 
 
 def scores(layers, member, inputs, squash):

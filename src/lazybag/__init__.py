@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from lazybag.estimators.bag import LazyBagClassifier, load
     from lazybag.estimators.net import NetClassifier, error_signal
     from lazybag.estimators.selection import select_width
-    from lazybag.files.tables import read_table
+    from lazybag.files.reading import read_table
 
 __version__ = "0.2.1"
 __all__ = ["LazyBagClassifier", "NetClassifier", "error_signal", "load", "read_table", "select_width"]
@@ -19,7 +19,7 @@ _HOMES = {
     "NetClassifier": "estimators.net",
     "error_signal": "estimators.net",
     "select_width": "estimators.selection",
-    "read_table": "files.tables",
+    "read_table": "files.reading",
 }
 
 

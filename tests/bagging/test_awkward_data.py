@@ -157,7 +157,7 @@ def test_mended_votes_still_predict_their_winner(shares, tmp_path):
     new_bag("paper").fit(X[:500], y).save(tmp_path / "model")
     bag = load(tmp_path / "model")
     model = bag._fit.model
-    scores = twins.team_scores(model.bag.teams[0], model.encoder.transform(X[500:]), twins.sigmoid)
+    scores = twins.stack_scores(model.bag.stacks[0], model.encoder.transform(X[500:]), twins.sigmoid)
     counts = np.eye(len(shares))[scores.argmax(axis=2)].sum(axis=0)
     assert np.array_equal(counts[np.arange(1000), bag.predict(X[500:])], counts.max(axis=1))
     assert np.abs(bag.predict_proba(X[500:]) - shares).mean() < 0.06

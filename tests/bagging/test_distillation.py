@@ -5,7 +5,7 @@ import pytest
 from conftest import blobs, customers, lazybag, new_bag
 
 from lazybag import load
-from lazybag.bagging.default.distillation import _blend
+from lazybag.bagging.default.distillation import _synthesise
 
 
 @pytest.fixture(scope="module")
@@ -67,9 +67,12 @@ def test_a_model_without_columns_distills_to_the_class_shares():
     assert bag.distill([["a"]] * 40).predict_proba([["a"]]) == pytest.approx(bag.predict_proba([["a"]]), abs=0.02)
 
 
-def test_a_blend_keeps_the_cells_of_a_column_together(fitted):
+def test_a_synthesise_keeps_the_features_of_a_column_together(fitted):
     encoder = fitted._fit.model.encoder
-    rows = np.repeat(np.arange(100, dtype=np.float32)[:, None], len(encoder.cells), axis=1)
-    blends, columns = _blend(rows, 500, encoder, np.random.default_rng(0)), [cell.column for cell in encoder.cells]
-    assert np.array_equal(blends, blends[:, [columns.index(column) for column in columns]])
-    assert 0.1 < (np.ptp(blends, axis=1) > 0).mean() < 0.5
+    rows = np.repeat(np.arange(100, dtype=np.float32)[:, None], len(encoder.features), axis=1)
+    made, columns = (
+        _synthesise(rows, 500, encoder, np.random.default_rng(0)),
+        [feature.column for feature in encoder.features],
+    )
+    assert np.array_equal(made, made[:, [columns.index(column) for column in columns]])
+    assert 0.1 < (np.ptp(made, axis=1) > 0).mean() < 0.5

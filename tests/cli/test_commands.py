@@ -11,7 +11,7 @@ import pytest
 from conftest import customers, lazybag, new_bag
 
 from lazybag import load
-from lazybag.files import tables, text
+from lazybag.files import reading, text
 
 
 @pytest.fixture(scope="module")
@@ -51,8 +51,8 @@ def test_fit_is_the_estimator_and_says_what_it_read():
 
 def test_predict_in_blocks_with_kept_columns_and_a_threshold(monkeypatch):
     monkeypatch.setattr(text, "BLOCK", 2000)
-    monkeypatch.setattr(tables, "BATCH_ROWS", 150)
-    assert 1 < len(list(tables.read_batches("train.csv", None))) < len(list(tables.read_parts("train.csv")))
+    monkeypatch.setattr(reading, "BATCH_ROWS", 150)
+    assert 1 < len(list(reading.read_batches("train.csv", None))) < len(list(reading.read_parts("train.csv")))
     found, proba = (
         predicted("model", "train.csv", "--proba", "--keep", "id", "--threshold", 0.8),
         load("model").predict_proba(customers()[0]),
@@ -66,10 +66,10 @@ def test_predict_in_blocks_with_kept_columns_and_a_threshold(monkeypatch):
 @pytest.mark.parametrize(("limit", "size"), [("BATCH_CELLS", 500), ("BATCH_BYTES", 4000)])
 def test_cells_or_bytes_fill_a_batch_too(limit, size, monkeypatch):
     monkeypatch.setattr(text, "BLOCK", 2000)
-    monkeypatch.setattr(tables, limit, size)
-    batches = list(tables.read_batches("train.csv", None))
+    monkeypatch.setattr(reading, limit, size)
+    batches = list(reading.read_batches("train.csv", None))
     assert max(batch.frame.height for batch in batches) < 200
-    assert pl.concat(batch.frame for batch in batches).equals(tables.read_file("train.csv").frame)
+    assert pl.concat(batch.frame for batch in batches).equals(reading.read_file("train.csv").frame)
 
 
 def test_a_small_prediction_reads_standard_input_and_imports_no_training(folder):

@@ -148,11 +148,11 @@ def test_default_votes_by_brute_force():
     settings = Settings(width=9, n_members=8)
     rows = fitting.prepare_bag(*customers(), settings, None, None).rows
     outcome = race.fit_bag(rows, settings, 0, inf, quiet)
-    (team,), out = outcome.bag.teams, criteria.left_out(outcome, 400)
-    scores = twins.team_scores(team, rows.cells, twins.relu)
+    (stack,), out = outcome.bag.stacks, criteria.left_out(outcome, 400)
+    scores = twins.stack_scores(stack, rows.features, twins.relu)
     mean = (scores * out[:, :, None]).sum(axis=0) / out.sum(axis=0)[:, None]
     assert (out[:6].sum(axis=0) == 1).all()
-    np.testing.assert_allclose(outcome.oob, softmax(team.weight * mean + outcome.bag.offset, axis=1), atol=1e-5)
+    np.testing.assert_allclose(outcome.oob, softmax(stack.weight * mean + outcome.bag.offset, axis=1), atol=1e-5)
 
 
 def test_paper_votes_and_criteria_by_brute_force():
@@ -161,7 +161,7 @@ def test_paper_votes_and_criteria_by_brute_force():
     outcome = paper.fit_bag(rows, settings, 0, inf, quiet)
     out, y = criteria.left_out(outcome, 200), rows.labels
     outputs = twins.sigmoid(
-        np.array([twins.scores(outcome.bag.teams[0].layers, at, rows.cells, twins.sigmoid) for at in range(4)])
+        np.array([twins.scores(outcome.bag.stacks[0].layers, at, rows.features, twins.sigmoid) for at in range(4)])
     )
     votes, judged = np.eye(3)[outputs.argmax(axis=2)], out.any(axis=0)
     assert out.mean() == pytest.approx(1 / np.e, abs=0.04)
@@ -181,12 +181,12 @@ def test_paper_votes_and_criteria_by_brute_force():
 def test_the_mix_is_the_one_that_scipy_finds():
     rng = np.random.default_rng(0)
     y, weights = rng.choice(3, 2000, p=[0.6, 0.3, 0.1]).astype(np.int32), np.ones(2000)
-    teams = [(signal * np.eye(3)[y] + rng.normal(size=(2000, 3))).astype(np.float32) for signal in (1.5, 0.5, -0.5)]
+    stacks = [(signal * np.eye(3)[y] + rng.normal(size=(2000, 3))).astype(np.float32) for signal in (1.5, 0.5, -0.5)]
     calibrator = calibration.Calibrator(Rows(np.empty((2000, 0)), y, weights, np.empty(0), 3), np.arange(2000))
-    found = calibrator.fit([calibrator.leads(team) for team in teams])
+    found = calibrator.fit([calibrator.leads(stack) for stack in stacks])
 
     def loss(w):
-        mixed = log_softmax(np.tensordot(w[:3], teams, 1) + w[3] * np.log(np.bincount(y) / 2000), axis=1)
+        mixed = log_softmax(np.tensordot(w[:3], stacks, 1) + w[3] * np.log(np.bincount(y) / 2000), axis=1)
         pull = calibration.PULL * np.square(w - [1 / 3, 1 / 3, 1 / 3, 0]).sum() + calibration.EVEN * 3 * w[:3].var()
         return -mixed[np.arange(2000), y].sum() + pull / 2
 
@@ -220,9 +220,11 @@ def test_four_columns_among_300_are_found_and_the_rest_skipped():
     bag = new_bag().fit(X[:200], y[:200])
     assert bag.score(X[200:], y[200:]) > 0.85
     model = bag._fit.model
-    team, cells = model.bag.teams[-1], model.encoder.transform(X[200:230])
-    assert (team.curves.any(axis=(0, 2)) == 0).mean() > 0.3
-    np.testing.assert_allclose(scorer(team, False)(cells), twins.team_scores(team, cells, twins.relu), atol=1e-3)
+    stack, features = model.bag.stacks[-1], model.encoder.transform(X[200:230])
+    assert (stack.curves.any(axis=(0, 2)) == 0).mean() > 0.3
+    np.testing.assert_allclose(
+        scorer(stack, False)(features), twins.stack_scores(stack, features, twins.relu), atol=1e-3
+    )
 
 
 def test_columns_that_matter_only_together_are_waited_for():

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from benchmarks.data import FOLDER
 from lazybag import read_table
 from lazybag.files import delimited, text
-from lazybag.files.tables import read_file
+from lazybag.files.reading import read_file
 from lazybag.tables.dates import parse_date
 from lazybag.tables.numbers import parse_number, parse_numbers
 

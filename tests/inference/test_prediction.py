@@ -15,19 +15,19 @@ from lazybag.encoding.encoder import fit_encoder
 from lazybag.inference.compiled import CompiledBag, scorer
 from lazybag.inference.predictor import Predictor
 from lazybag.inference.reference import dense_scores
-from lazybag.model.bag import Bag, Layer, Team, probabilities
+from lazybag.model.bag import Bag, Layer, Stack, probabilities
 from lazybag.tables.frames import as_table
 
 
-def random_cells(rng, levels, n_rows):
+def random_features(rng, levels, n_rows):
     """Numbers that are often zero, in long runs too, and codes that are sometimes unknown."""
     numbers = rng.standard_t(3, (n_rows, len(levels))) * (rng.random((n_rows, len(levels))) < rng.random(len(levels)))
     numbers[n_rows // 3 : n_rows // 2] = 0
     return np.where(levels, rng.integers(-1, levels, numbers.shape), numbers).astype(np.float32)
 
 
-def random_team(rng, levels, rank, bins, n_members, width, depth, n_outputs):
-    basis = binned_basis(levels, sorted_sample(random_cells(rng, levels, 3000)), bins, rank)
+def random_stack(rng, levels, rank, bins, n_members, width, depth, n_outputs):
+    basis = binned_basis(levels, sorted_sample(random_features(rng, levels, 3000)), bins, rank)
     sizes = [basis.n_inputs, *[width] * depth, n_outputs]
     layers = tuple(
         Layer(
@@ -36,32 +36,34 @@ def random_team(rng, levels, rank, bins, n_members, width, depth, n_outputs):
         )
         for n, m in zip(sizes, sizes[1:], strict=False)
     )
-    at_zero = (basis.levels[basis.tents.cell] == 0) & (basis.tents.height == 1) & (basis.tents.peak == 0)
+    at_zero = (basis.levels[basis.tents.feature] == 0) & (basis.tents.height == 1) & (basis.tents.peak == 0)
     if not rank:
-        return Team(basis, layers)
-    heard = (rng.random(len(levels)) < 0.8)[basis.tents.cell] & ~at_zero
-    curves = rng.normal(size=(n_members, basis.n_features, rank)) * heard[:, None] * basis.has_curve
-    return Team(basis, layers, curves=curves.astype("f"))
+        return Stack(basis, layers)
+    heard = (rng.random(len(levels)) < 0.8)[basis.tents.feature] & ~at_zero
+    curves = rng.normal(size=(n_members, basis.n_terms, rank)) * heard[:, None] * basis.has_curve
+    return Stack(basis, layers, curves=curves.astype("f"))
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_random_teams_match_the_twin_in_any_batch(seed):
+def test_random_stacks_match_the_twin_in_any_batch(seed):
     rng = np.random.default_rng(seed)
     levels = rng.choice([0, 0, 0, 1, 3, 70], rng.choice([1, 5, 23, 90])).astype(np.int32) * (seed % 3 > 0)
-    n_members, width, smooth = rng.choice([1, 3, 6, 11]), rng.choice([1, 7, 64, 130]), seed % 2 == 0
+    n_members, width, sigmoid_units = rng.choice([1, 3, 6, 11]), rng.choice([1, 7, 64, 130]), seed % 2 == 0
     bins = rng.choice([0, 5, 70]) if len(levels) < 20 else 4 * (seed % 4 > 1)
-    team = random_team(rng, levels, seed % 5, bins, n_members, width, rng.integers(1, 4), rng.choice([1, 2, 19]))
-    cells, score = random_cells(rng, levels, 151), scorer(team, smooth)
-    found, wanted = score(cells), twins.team_scores(team, cells, twins.sigmoid if smooth else twins.relu)
-    np.testing.assert_allclose([found, dense_scores(team, smooth, cells)], [wanted] * 2, rtol=1e-4, atol=2e-4)
-    order = rng.permutation(len(cells))
-    assert np.array_equal(score(np.asfortranarray(cells[order])), found[:, order])
+    stack = random_stack(rng, levels, seed % 5, bins, n_members, width, rng.integers(1, 4), rng.choice([1, 2, 19]))
+    features, score = random_features(rng, levels, 151), scorer(stack, sigmoid_units)
+    found, wanted = score(features), twins.stack_scores(stack, features, twins.sigmoid if sigmoid_units else twins.relu)
+    np.testing.assert_allclose(
+        [found, dense_scores(stack, sigmoid_units, features)], [wanted] * 2, rtol=1e-4, atol=2e-4
+    )
+    order = rng.permutation(len(features))
+    assert np.array_equal(score(np.asfortranarray(features[order])), found[:, order])
     for rows in (slice(0, 1), slice(61, 62), slice(60, 63), slice(0, 65), slice(None, None, 2)):
-        assert np.array_equal(score(cells[rows]), found[:, rows])
+        assert np.array_equal(score(features[rows]), found[:, rows])
 
 
 def test_a_processor_with_short_vectors_passes_too(tmp_path):
-    tests = f"{__file__}::test_random_teams_match_the_twin_in_any_batch"
+    tests = f"{__file__}::test_random_stacks_match_the_twin_in_any_batch"
     generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", tests]
     run = subprocess.run(command, env=os.environ | generic, capture_output=True, text=True, check=False)
@@ -71,17 +73,17 @@ def test_a_processor_with_short_vectors_passes_too(tmp_path):
 @pytest.mark.parametrize("recalibrated", [False, True])
 def test_a_member_with_equal_scores_votes_for_the_first_class(recalibrated):
     rng, levels = np.random.default_rng(0), np.zeros(3, np.int32)
-    team = random_team(rng, levels, 0, 0, 9, 8, 1, 5)
-    for array in team.layers[-1]:
+    stack = random_stack(rng, levels, 0, 0, 9, 8, 1, 5)
+    for array in stack.layers[-1]:
         array[:5] = 0
-    bag, cells, proba = (
-        Bag("paper", (team,), np.arange(5.0), recalibrated),
-        random_cells(rng, levels, 37),
+    bag, features, proba = (
+        Bag("paper", (stack,), np.arange(5.0), recalibrated),
+        random_features(rng, levels, 37),
         np.empty((37, 5)),
     )
-    CompiledBag(bag)(cells, proba)
+    CompiledBag(bag)(features, proba)
     assert not proba.argmax(axis=1).any()
-    np.testing.assert_allclose(proba, probabilities(bag, twins.team_scores(team, cells, twins.sigmoid)), rtol=1e-5)
+    np.testing.assert_allclose(proba, probabilities(bag, twins.stack_scores(stack, features, twins.sigmoid)), rtol=1e-5)
 
 
 @pytest.mark.parametrize(("n_classes", "spread"), [(2, 1), (19, 0.5), (3, 30)])
@@ -109,18 +111,18 @@ def test_a_table_of_many_blocks_is_answered_as_its_parts_are(recipe):
 
 @pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, pd.DataFrame])
 @pytest.mark.parametrize("scaling", ["robust", "range"])
-def test_cells_follow_their_formula_and_leave_the_table_alone(form, scaling):
+def test_features_follow_their_formula_and_leave_the_table_alone(form, scaling):
     rng = np.random.default_rng(0)
     X = rng.standard_t(2, (6_001, 21)) * 10.0 ** rng.integers(-3, 4, 21)
     X[:, ::5][rng.random((6_001, 5)) < 0.1] = np.nan
     encoder = fit_encoder(as_table(X), scaling)[0]
     X[7, 2], X[5_500, 11] = 1e308, -1e200
     table, wanted = form(X.copy()), []
-    for cell in encoder.cells:
+    for feature in encoder.features:
         with np.errstate(over="ignore"):
-            x = np.clip((X[:, cell.column] - cell.centre) * cell.factor, -1e6, 1e6)
+            x = np.clip((X[:, feature.column] - feature.centre) * feature.factor, -1e6, 1e6)
         x = np.sign(x) * 2 * np.log(1 + np.abs(x) / 2) if scaling == "robust" else x
-        wanted.append(np.isnan(x) if cell.part == "gap" else np.nan_to_num(x, nan=cell.fill))
+        wanted.append(np.isnan(x) if feature.part == "gap" else np.nan_to_num(x, nan=feature.fill))
     np.testing.assert_allclose(encoder.transform(table), np.transpose(wanted), rtol=1e-6, atol=1e-12)
     np.testing.assert_array_equal(table, X)
     X[6_000, 17] = -np.inf

@@ -11,7 +11,7 @@ from lazybag.encoding.basis import binned_basis, sorted_sample
 from lazybag.inference.reference import dense_scores
 from lazybag.model.settings import Kind, Objective
 from lazybag.training import minibatch
-from lazybag.training.minibatch import Blueprint, Trainee
+from lazybag.training.minibatch import Architecture, Trainer
 from lazybag.training.order import draw_epochs
 from lazybag.training.rows import Rows
 from lazybag.utils.threads import new_halt
@@ -22,24 +22,28 @@ N = 901
 def start(kind, n_classes=3):
     rng = np.random.default_rng(0)
     spike = rng.exponential(size=N) * (rng.random(N) < 0.2)
-    cells = np.column_stack([rng.normal(size=N), spike, rng.integers(-1, 4, N), rng.random(N) < 0.5]).astype(np.float32)
-    data = Rows(
-        cells, rng.integers(n_classes, size=N).astype(np.int32), None, np.array([0, 0, 4, 0], np.int32), n_classes
+    features = np.column_stack([rng.normal(size=N), spike, rng.integers(-1, 4, N), rng.random(N) < 0.5]).astype(
+        np.float32
     )
-    blueprint = Blueprint(kind, binned_basis(data.levels, sorted_sample(cells), kind.bins, kind.rank), n_classes, N)
-    return data, blueprint, Trainee(blueprint, rng)
+    data = Rows(
+        features, rng.integers(n_classes, size=N).astype(np.int32), None, np.array([0, 0, 4, 0], np.int32), n_classes
+    )
+    architecture = Architecture(
+        kind, binned_basis(data.levels, sorted_sample(features), kind.bins, kind.rank), n_classes, N
+    )
+    return data, architecture, Trainer(architecture, rng)
 
 
-def weights_of(trainee):
+def weights_of(trainer):
     """The curves, if any, and the layers."""
-    team = trainee.blueprint.packing.team(trainee.state[:1])
-    layers = [[array[0].astype(float) for array in layer] for layer in team.layers]
-    return None if team.curves is None else team.curves[0].astype(float), layers
+    stack = trainer.architecture.packing.stack(trainer.state[:1])
+    layers = [[array[0].astype(float) for array in layer] for layer in stack.layers]
+    return None if stack.curves is None else stack.curves[0].astype(float), layers
 
 
 def steps_matrix(basis):
     """Weights are this matrix times the optimiser's parameters: a knot sums the steps from the median to it."""
-    matrix = np.eye(basis.n_features)
+    matrix = np.eye(basis.n_terms)
     for knots, (first, _, n_knots, *_) in zip(basis.knots, basis.layout, strict=True):
         knots, own = knots[:n_knots], slice(first + 1, first + 1 + n_knots)
         matrix[own, own] = (knots[:, None] * knots > 0) & (np.abs(knots) <= np.abs(knots[:, None]))
@@ -72,11 +76,11 @@ def gradients(layers, inputs, labels, kind, keep=1.0):
 )
 def test_three_steps_match_the_twin(objective, width, depth, n_classes, dropout, rank):
     kind = Kind("", objective, 0.02, width, depth, 40 * bool(rank), rank, dropout, 0.5, curve_lasso=0.2, rate=0.002)
-    data, blueprint, trainee = start(kind, n_classes)
-    trainee.keep[...] = 1 / (1 - dropout)  # every unit is kept, but scaled as if some were not
-    basis, moments = blueprint.basis, {}
+    data, architecture, trainer = start(kind, n_classes)
+    trainer.keep[...] = 1 / (1 - dropout)  # every unit is kept, but scaled as if some were not
+    basis, moments = architecture.basis, {}
     steps, feeds = steps_matrix(basis), twins.feeds(basis)
-    features, (curves, layers) = twins.features(basis, data.cells) @ steps, weights_of(trainee)
+    terms, (curves, layers) = twins.terms(basis, data.features) @ steps, weights_of(trainer)
     pace = np.full((len(steps), 1), minibatch.CURVE_PACE)
     for first, _, n_knots, *_ in basis.layout:
         pace[first + 1 : first + 1 + n_knots] *= min(1, minibatch.FULL_PACE / max(n_knots, 1)) ** 0.5
@@ -89,18 +93,18 @@ def test_three_steps_match_the_twin(objective, width, depth, n_classes, dropout,
         weights += rate * mean / (1 - 0.9**step) / np.sqrt(square / (1 - 0.99**step))
 
     for step in (1, 2, 3):  # noqa: B007
-        inputs = features @ np.einsum("fr,fri->fi", curves, feeds) if rank else features
+        inputs = terms @ np.einsum("fr,fri->fi", curves, feeds) if rank else terms
         slopes, back, n_updates = gradients(layers, inputs, data.labels, kind, 1 / (1 - dropout))
         for weights, slope in zip(chain(*layers), chain(*slopes), strict=True):
             adam(weights, slope, kind.rate)
         sizes = np.linalg.norm(layers[0][0], axis=1, keepdims=True)
         layers[0][0] *= np.maximum(0, 1 - kind.rate * kind.lasso / np.maximum(sizes, 1e-30))
         if rank:
-            adam(curves, np.einsum("fi,fri->fr", features.T @ back, feeds), kind.rate * pace)
+            adam(curves, np.einsum("fi,fri->fr", terms.T @ back, feeds), kind.rate * pace)
             curves[...] = np.sign(curves) * np.maximum(np.abs(curves) - kind.rate * pace * kind.curve_lasso, 0)
-        trainee.advance(data, np.arange(N, dtype=np.int32), 1, new_halt())
-        assert abs(trainee.n_updates - n_updates) <= 1
-    found_curves, found_layers = weights_of(trainee)
+        trainer.advance(data, np.arange(N, dtype=np.int32), 1, new_halt())
+        assert abs(trainer.n_updates - n_updates) <= 1
+    found_curves, found_layers = weights_of(trainer)
     pairs = list(zip(chain(*found_layers), chain(*layers), strict=True))
     for found, wanted in [*pairs, (found_curves, steps @ curves)] if rank else pairs:
         # Adam turns a slope that rounding leaves near zero into a full step, so a few may differ.
@@ -109,21 +113,21 @@ def test_three_steps_match_the_twin(objective, width, depth, n_classes, dropout,
 
 @pytest.mark.parametrize("rank", range(5))
 def test_scores_match_the_twin_and_do_not_depend_on_other_rows(rank):
-    data, blueprint, trainee = start(Kind("", bins=70 * bool(rank), rank=rank, width=70))
-    trainee.advance(data, np.arange(N, dtype=np.int32), 20, new_halt())
-    cells = np.vstack([data.cells, np.float32([[99, -99, -1, 0.5], [0, 0, -1, 0]])])
-    found, team = blueprint.scores(trainee.weights, cells), blueprint.packing.team(trainee.weights[None])
-    dense = dense_scores(team, False, cells)
-    np.testing.assert_allclose(blueprint.basis.features(cells), twins.features(blueprint.basis, cells), atol=1e-5)
-    np.testing.assert_allclose([found, dense[0]], [twins.team_scores(team, cells, twins.relu)[0]] * 2, atol=2e-4)
-    assert np.array_equal(found[7:8], blueprint.scores(trainee.weights, cells[7:8]))
+    data, architecture, trainer = start(Kind("", bins=70 * bool(rank), rank=rank, width=70))
+    trainer.advance(data, np.arange(N, dtype=np.int32), 20, new_halt())
+    features = np.vstack([data.features, np.float32([[99, -99, -1, 0.5], [0, 0, -1, 0]])])
+    found, stack = architecture.scores(trainer.weights, features), architecture.packing.stack(trainer.weights[None])
+    dense = dense_scores(stack, False, features)
+    np.testing.assert_allclose(architecture.basis.terms(features), twins.terms(architecture.basis, features), atol=1e-5)
+    np.testing.assert_allclose([found, dense[0]], [twins.stack_scores(stack, features, twins.relu)[0]] * 2, atol=2e-4)
+    assert np.array_equal(found[7:8], architecture.scores(trainer.weights, features[7:8]))
 
 
 def test_rows_without_error_add_no_gradient():
-    data, _, trainee = start(replace(Kind(""), margin=-1))
-    trainee.advance(data, np.arange(N, dtype=np.int32), 2, new_halt())
-    assert trainee.n_updates == 0
-    assert not trainee.state[minibatch.kernels.MEAN].any()
+    data, _, trainer = start(replace(Kind(""), margin=-1))
+    trainer.advance(data, np.arange(N, dtype=np.int32), 2, new_halt())
+    assert trainer.n_updates == 0
+    assert not trainer.state[minibatch.kernels.MEAN].any()
 
 
 def test_a_spike_takes_one_knot():

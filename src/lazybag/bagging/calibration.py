@@ -1,6 +1,6 @@
-"""Weighing teams by their out-of-bag scores.
+"""Weighing stacks by their out-of-bag scores.
 
-The bag's probabilities are ``softmax(sum(weight * team's scores) + tilt * log(class shares))``.
+The bag's probabilities are ``softmax(sum(weight * stack's scores) + tilt * log(class shares))``.
 The weights are not negative, and their sum is the inverse temperature. The tilt lets a bag that has
 learnt nothing fall back on the class shares.
 """
@@ -17,7 +17,7 @@ EVEN = 30.0  # on top of that, towards equal weights
 
 
 class Mix(NamedTuple):
-    weights: np.ndarray  # one for each team, then the tilt
+    weights: np.ndarray  # one for each stack, then the tilt
     loss: float
 
 
@@ -41,21 +41,21 @@ class Calibrator:
         """float32 (classes - 1, rows), from scores (rows, classes)."""
         return scores.take(self._rivals) - scores.take(self._true)
 
-    def fit(self, teams: list[np.ndarray], start: np.ndarray | None = None) -> Mix:
+    def fit(self, stacks: list[np.ndarray], start: np.ndarray | None = None) -> Mix:
         """Newton's method on the log loss, with weights that reach zero held there."""
-        leads = np.stack([*teams, self._tilt])
-        usual = np.append(np.full(len(teams), 1 / len(teams)), 0)
-        floor = np.append(np.zeros(len(teams)), -np.inf)
+        leads = np.stack([*stacks, self._tilt])
+        usual = np.append(np.full(len(stacks), 1 / len(stacks)), 0)
+        floor = np.append(np.zeros(len(stacks)), -np.inf)
         pull = PULL * np.eye(len(usual))
-        pull[:-1, :-1] += EVEN * (np.eye(len(teams)) - 1 / len(teams))
+        pull[:-1, :-1] += EVEN * (np.eye(len(stacks)) - 1 / len(stacks))
         weights = usual if start is None else start
         loss, shares = self._loss(leads, weights)
         for _ in range(30):
-            slope, curve = self._derivatives(leads, shares)
+            slope, hessian = self._derivatives(leads, shares)
             slope += pull @ (weights - usual)
             free = (weights > floor) | (slope < 0)
             step = np.zeros(len(weights))
-            step[free] = np.linalg.solve((curve + pull)[free][:, free], -slope[free])
+            step[free] = np.linalg.solve((hessian + pull)[free][:, free], -slope[free])
             if -(slope @ step) < 2e-4 * loss + 1e-6:
                 break
             before = loss + (weights - usual) @ pull @ (weights - usual) / 2

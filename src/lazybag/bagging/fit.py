@@ -63,17 +63,17 @@ def prepare(
     classes, labels = encode_labels(y) if classes is None else (classes, known_labels(y, classes))
     kept = table if counted is None else table.take(counted)
     if isinstance(scaling, Encoder):
-        encoder, cells = scaling, scaling.transform(kept)
+        encoder, features = scaling, scaling.transform(kept)
     else:
-        encoder, cells = fit_encoder(kept, scaling, column_types, n_threads)
+        encoder, features = fit_encoder(kept, scaling, column_types, n_threads)
         _warn_of_ignored(encoder)
-    return Prepared(table, counted, encoder, classes, Rows(cells, labels, weights, encoder.levels, len(classes)))
+    return Prepared(table, counted, encoder, classes, Rows(features, labels, weights, encoder.levels, len(classes)))
 
 
 def _warn_of_ignored(encoder: Encoder) -> None:
     if keys := [column.name for column in encoder.columns if column.note == IDENTIFIES and column.type == "ignored"]:
         warn(f"Ignored {listed(keys)}: such a column {IDENTIFIES}. Give it a type to use it.")
-    if not encoder.cells:
+    if not encoder.features:
         warn("No column is of any use, so the model can only learn the class shares.")
 
 
@@ -99,7 +99,7 @@ def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: 
     )
     rows = prepared.rows
     if groups is None:
-        return replace(prepared, rows=rows._replace(groups=find_copies(rows.cells, rows.levels, rows.labels)))
+        return replace(prepared, rows=rows._replace(groups=find_copies(rows.features, rows.levels, rows.labels)))
     groups = as_vector(groups, "groups", prepared.table.n_rows)
     names, codes = distinct(groups if prepared.counted is None else groups[prepared.counted], "groups")
     if len(names) < 2:
@@ -140,10 +140,10 @@ def conclude(prepared: Prepared, settings: Settings, outcome: Outcome) -> Fit:
         "class_shares": shares.tolist(),
         "weighted": rows.weights is not None,
         "oob": measure(outcome.oob[judged], rows.labels[judged], rows.weights_of(judged), shares),
-        "fingerprint": fingerprint(rows.cells),
-        "giveaways": giveaways(encoder, rows.cells, rows.labels),
+        "fingerprint": fingerprint(rows.features),
+        "giveaways": giveaways(encoder, rows.features, rows.labels),
         "backpropagated": outcome.backpropagated,
-        "curve": outcome.curve._asdict(),
+        "curve": outcome.learning_curve._asdict(),
         "architectures": [architecture._asdict() for architecture in outcome.architectures],
     }
     model = Model(encoder, prepared.classes, outcome.bag, settings.as_json(), summary)
@@ -155,9 +155,9 @@ def conclude(prepared: Prepared, settings: Settings, outcome: Outcome) -> Fit:
     oob[prepared.counted] = outcome.oob
     unseen = np.setdiff1d(np.arange(len(oob)), prepared.counted, assume_unique=True)
     with suppress(ValueError):  # it may hold anything; the class shares stand if it cannot be read
-        cells = encoder.transform(prepared.table)
-        summary["fingerprint"] = fingerprint(cells)
-        oob[unseen] = Predictor(model).from_cells(cells[unseen], settings.n_jobs)
+        features = encoder.transform(prepared.table)
+        summary["fingerprint"] = fingerprint(features)
+        oob[unseen] = Predictor(model).from_features(features[unseen], settings.n_jobs)
     return Fit(model, oob)
 
 
@@ -168,7 +168,7 @@ def _warn_of_weakness(model: Model, rows: Rows, outcome: Outcome) -> None:
         warn(
             f"Column {name!r} alone predicts the label almost perfectly. Leave it out if it would not be known in time."
         )
-    if rows.is_lumpy(FEW_GROUPS):
+    if rows.has_large_groups(FEW_GROUPS):
         count = rows.effective_groups()
         warn(f"The rows come in groups or copies that count as only {count:.0f}, so the out-of-bag figures are rough.")
     if alone := model.classes[rows.classes_in_one_group()].tolist():

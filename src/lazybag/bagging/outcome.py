@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lazybag.model.bag import Architecture, Bag
+from lazybag.model.bag import Bag, Trial
 
 
-class Curve(NamedTuple):
+class LearningCurve(NamedTuple):
     unit: str
     measure: str
     points: list[list[float]]  # steps or epochs, the measure, and the share of rows backpropagated
@@ -17,9 +17,9 @@ class Outcome(NamedTuple):
     bag: Bag
     oob: np.ndarray  # (rows, classes): probabilities from the members that left each row out
     judged: np.ndarray | slice  # the rows that some member did leave out
-    left_out: list[np.ndarray]  # for each member of the first team, those rows as packed bits
-    architectures: list[Architecture]
-    curve: Curve
+    left_out: list[np.ndarray]  # for each member of the first stack, those rows as packed bits
+    architectures: list[Trial]
+    learning_curve: LearningCurve
     backpropagated: float
     weakness: str = ""  # what to warn of, if this bag is the one chosen
     votes: np.ndarray | None = None  # the shares of votes, if `oob` has been recalibrated

@@ -15,7 +15,7 @@ from lazybag.bagging.fit import fit_model, seed_from
 from lazybag.cli.outputs import check_outputs
 from lazybag.cli.text import describe_model, grid, model_facts, note, note_unlabelled, say, say_json
 from lazybag.export.model_file import load_model, save_model
-from lazybag.files.tables import File, read_file
+from lazybag.files.reading import File, read_file
 from lazybag.files.targets import find_target
 from lazybag.inference.evaluation import evaluate
 from lazybag.model.settings import Settings

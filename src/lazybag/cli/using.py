@@ -10,7 +10,7 @@ import polars as pl
 from lazybag.cli.outputs import check_outputs
 from lazybag.cli.text import describe_measures, describe_model, model_facts, note, note_unlabelled, say, say_json
 from lazybag.export.model_file import load_model
-from lazybag.files.tables import is_batch, known_target, read_batches, read_file
+from lazybag.files.reading import is_batch, known_target, read_batches, read_file
 from lazybag.files.writers import write_table
 from lazybag.inference import evaluation
 from lazybag.inference.predictor import predictor_for

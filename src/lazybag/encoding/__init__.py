@@ -1,6 +1,6 @@
-"""From a raw table to features.
+"""From typed columns to numbers.
 
-A *column* is a field of the raw table. The encoder turns a row into *cells*: one float32 for a
-scaled number or a category's code, and a few for a date. A basis expands cells into *features*,
-which are a first layer's *inputs*, either as they are or summed into a few *curves* for each cell.
+The encoder turns a row's *cells* into *features*: one float32 for a scaled number or a category's
+code, and a few for a date. A basis expands features into *terms*, which are a first layer's
+*inputs*, either as they are or summed into a few *curves* for each feature.
 """

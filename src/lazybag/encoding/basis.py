@@ -1,11 +1,11 @@
-"""From cells to features, and to the inputs of a first layer.
+"""From features to terms, and to the inputs of a first layer.
 
-A category has one feature per level. A number has its own value and, if it is binned, one feature
+A category has one term per level. A number has its own value and, if it is binned, one term
 per knot: the two knots around the value share a weight of one, so a net can bend at each. The knot
 at zero, the column's median, is left at zero, so a row at the median costs no work.
 
-With a rank of 0, the features are the inputs. Otherwise each member learns up to that many *curves*
-for a cell, each a weighted sum of the cell's own features, and those are the inputs.
+With a rank of 0, the terms are the inputs. Otherwise each member learns up to that many *curves*
+for a feature, each a weighted sum of the feature's own terms, and those are the inputs.
 """
 
 from dataclasses import dataclass, replace
@@ -27,13 +27,13 @@ FIRST, LEVELS, N_KNOTS, FIRST_INPUT, N_INPUTS = range(5)  # the columns of Basis
 
 @dataclass(frozen=True)
 class Basis:
-    levels: np.ndarray  # int32 (cells,): the number of categories, or 0 for a number
-    knots: np.ndarray  # float32 (cells, a multiple of KNOTS), ascending, padded with infinity
+    levels: np.ndarray  # int32 (features,): the number of categories, or 0 for a number
+    knots: np.ndarray  # float32 (features, a multiple of KNOTS), ascending, padded with infinity
     rank: int = 0
 
     @cached_property
     def layout(self) -> np.ndarray:
-        """int32 (cells, 5): each cell's first feature, levels, knots, first input and inputs."""
+        """int32 (features, 5): each feature's first term, levels, knots, first input and inputs."""
         n_knots = np.isfinite(self.knots).sum(axis=1)
         sizes = np.where(self.levels, self.levels, 1 + n_knots)
         inputs = np.minimum(sizes, self.rank) if self.rank else sizes
@@ -41,13 +41,13 @@ class Basis:
         return np.column_stack(columns).astype(np.int32)
 
     @cached_property
-    def n_features(self) -> int:
+    def n_terms(self) -> int:
         return int(np.where(self.levels, self.levels, 1 + self.layout[:, N_KNOTS]).sum())
 
     @cached_property
     def edges(self) -> np.ndarray:
-        """int64 (cells + 1,): each cell's first feature, and where the last cell's features end."""
-        return np.append(self.layout[:, FIRST], self.n_features).astype(np.int64)
+        """int64 (features + 1,): each feature's first term, and where the last feature's terms end."""
+        return np.append(self.layout[:, FIRST], self.n_terms).astype(np.int64)
 
     @cached_property
     def n_inputs(self) -> int:
@@ -55,13 +55,13 @@ class Basis:
 
     @cached_property
     def has_curve(self) -> np.ndarray:
-        """bool (features, rank): False where a feature's cell has fewer curves than the rank."""
-        return np.arange(self.rank) < self.layout[self.tents.cell, N_INPUTS, None]
+        """bool (terms, rank): False where a term's feature has fewer curves than the rank."""
+        return np.arange(self.rank) < self.layout[self.tents.feature, N_INPUTS, None]
 
     @cached_property
     def tents(self) -> "Tents":
-        cell = np.repeat(np.arange(len(self.levels)), np.diff(self.edges))
-        peak, rise, fall, height = np.zeros((4, self.n_features), dtype=np.float32)
+        feature = np.repeat(np.arange(len(self.levels)), np.diff(self.edges))
+        peak, rise, fall, height = np.zeros((4, self.n_terms), dtype=np.float32)
         for knots, (first, levels, n_knots, *_) in zip(self.knots, self.layout.tolist(), strict=True):
             if levels:
                 own = slice(first, first + levels)
@@ -70,26 +70,26 @@ class Basis:
                 own = slice(first + 1, first + 1 + n_knots)
                 peak[own], height[own] = knots[:n_knots], 1
                 rise[own][1:] = fall[own][:-1] = 1 / np.diff(knots[:n_knots])
-        return Tents(cell, peak, rise, fall, height)
+        return Tents(feature, peak, rise, fall, height)
 
-    def features(self, cells: np.ndarray, which: slice = slice(None)) -> np.ndarray:
-        """The features in full, or some of them: float32 (rows, features)."""
-        cell, peak, rise, fall, height = (array[which] for array in self.tents)
-        features = cells.take(cell, axis=1)
-        for rows in blocks(len(cells) if height.any() else 0, TOGETHER // max(len(cell), 1) + 1):
-            block = features[rows]
+    def terms(self, features: np.ndarray, which: slice = slice(None)) -> np.ndarray:
+        """The terms in full, or some of them: float32 (rows, terms)."""
+        feature, peak, rise, fall, height = (array[which] for array in self.tents)
+        terms = features.take(feature, axis=1)
+        for rows in blocks(len(features) if height.any() else 0, TOGETHER // max(len(feature), 1) + 1):
+            block = terms[rows]
             offset = block - peak
             block[...] = np.maximum(height + np.minimum(offset * rise, -offset * fall), 0) + block * (1 - height)
-        return features
+        return terms
 
 
 class Tents(NamedTuple):
-    """Each feature as a function of its cell, for code that does not look features up.
+    """Each term as a function of its feature, for code that does not look terms up.
 
-    A level or a knot is a tent of height 1 around `peak`. A feature of height 0 is the cell itself.
+    A level or a knot is a tent of height 1 around `peak`. A term of height 0 is the feature itself.
     """
 
-    cell: np.ndarray
+    feature: np.ndarray
     peak: np.ndarray
     rise: np.ndarray
     fall: np.ndarray
@@ -100,19 +100,19 @@ def plain_basis(levels: np.ndarray, n_knots: int = KNOTS) -> Basis:
     return Basis(levels, np.full((len(levels), n_knots), np.inf, dtype=np.float32))
 
 
-def sorted_sample(cells: np.ndarray) -> np.ndarray:
-    """(cells, rows): each cell's values in order, from which knots are taken."""
-    return np.sort(cells[sample_rows(len(cells))].T, axis=1)
+def sorted_sample(features: np.ndarray) -> np.ndarray:
+    """(features, rows): each feature's values in order, from which knots are taken."""
+    return np.sort(features[sample_rows(len(features))].T, axis=1)
 
 
 def binned_basis(levels: np.ndarray, ordered: np.ndarray, bins: int, rank: int) -> Basis:
     numbers = np.flatnonzero(levels == 0).tolist()
     bins = min(bins, MAX_KNOTS // max(len(numbers), 1))
-    knots = {cell: _knots(ordered[cell], bins) for cell in numbers} if bins else {}
+    knots = {feature: _knots(ordered[feature], bins) for feature in numbers} if bins else {}
     basis = plain_basis(levels, (max(map(len, knots.values()), default=0) // KNOTS + 1) * KNOTS)
-    for cell, own in knots.items():
+    for feature, own in knots.items():
         if len(own) > 2:
-            basis.knots[cell, : len(own)] = own
+            basis.knots[feature, : len(own)] = own
     return replace(basis, rank=rank)
 
 

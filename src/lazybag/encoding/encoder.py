@@ -1,4 +1,4 @@
-"""From a table to its cells: float32, (rows, cells), C order."""
+"""From a table to its features: float32, (rows, features), C order."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from lazybag.encoding.scaling import Cell, Scaler, Scaling, Values, infinity_error
+from lazybag.encoding.scaling import Feature, Scaler, Scaling, Values, infinity_error
 from lazybag.tables.dates import CYCLES, cycle
 from lazybag.tables.frames import Table, as_table
 from lazybag.tables.infer import Inspector, chosen_types, find_name, reason_to_ignore
@@ -17,31 +17,31 @@ from lazybag.tables.schema import Column, common_style
 from lazybag.utils.checks import listed
 from lazybag.utils.threads import blocks, each
 
-MAX_CATEGORIES = {"robust": 1000, "range": 100}  # the on-line trainer stores a feature for each
+MAX_CATEGORIES = {"robust": 1000, "range": 100}  # the on-line trainer stores a term for each
 SAMPLE = 20_000  # rows from which quantiles are taken
 
 
 @dataclass(frozen=True)
 class Encoder:
     columns: tuple[Column, ...]
-    cells: tuple[Cell, ...]
+    features: tuple[Feature, ...]
     scaling: Scaling
     named: bool
 
     @cached_property
     def used(self) -> list[int]:
-        return sorted({cell.column for cell in self.cells})
+        return sorted({feature.column for feature in self.features})
 
     @cached_property
     def levels(self) -> np.ndarray:
-        return np.array([cell.levels for cell in self.cells], dtype=np.int32)
+        return np.array([feature.levels for feature in self.features], dtype=np.int32)
 
     @cached_property
     def scaler(self) -> Scaler:
-        return Scaler(self.cells, self.scaling, [self._names[at] for at in self.used])
+        return Scaler(self.features, self.scaling, [self._names[at] for at in self.used])
 
     def transform(self, X: Any) -> np.ndarray:
-        return self._all_cells(*self.read(X))
+        return self._all_features(*self.read(X))
 
     def read(self, X: Any) -> tuple[int, Values]:
         """The number of rows, and their values for the `scaler`."""
@@ -83,14 +83,14 @@ class Encoder:
             )
         return self._positions
 
-    def _all_cells(self, n_rows: int, values_of: Values, n_threads: int = 1) -> np.ndarray:
-        cells = np.empty((n_rows, len(self.cells)), dtype=np.float32)
+    def _all_features(self, n_rows: int, values_of: Values, n_threads: int = 1) -> np.ndarray:
+        features = np.empty((n_rows, len(self.features)), dtype=np.float32)
 
         def fill(rows: slice) -> None:
-            cells[rows] = self.scaler.scale(values_of, rows)
+            features[rows] = self.scaler.scale(values_of, rows)
 
         each(fill, blocks(n_rows, self.scaler.block), n_threads)
-        return cells
+        return features
 
     @cached_property
     def _names(self) -> list[str]:
@@ -130,58 +130,60 @@ def sample_rows(n_rows: int, most: int = SAMPLE) -> np.ndarray | slice:
 def fit_encoder(
     table: Table, scaling: Scaling, column_types: Mapping[str | int, str] | None = None, n_threads: int = 1
 ) -> tuple[Encoder, np.ndarray]:
-    """The encoder of a training table, and the table's cells."""
+    """The encoder of a training table, and the table's features."""
     check_unique(table.names)
     chosen = chosen_types(table, column_types)
     inspector, sample = Inspector(table, MAX_CATEGORIES[scaling]), sample_rows(table.n_rows)
 
-    def study(at: int) -> tuple[Column, list[Cell], np.ndarray | None]:
+    def study(at: int) -> tuple[Column, list[Feature], np.ndarray | None]:
         column, values = inspector.read(at, chosen.get(at))
         if values.dtype.kind == "f" and np.isinf(values).any():
             raise infinity_error(column.name)
         if column.type == "ignored":
             return column, [], None
         reason = "" if at in chosen else reason_to_ignore(column, values, keep_constants=scaling == "range")
-        if not reason and (cells := _cells(at, column, values, sample, scaling)):
-            return column, cells, values
+        if not reason and (features := _features(at, column, values, sample, scaling)):
+            return column, features, values
         return Column(column.name, "ignored", gaps=column.gaps, note=reason or "has no usable value"), [], None
 
     n_threads = n_threads if table.n_rows > SAMPLE else 1
-    columns, cells, values = zip(*each(study, range(len(table.names)), n_threads), strict=True)
-    encoder = Encoder(columns, tuple(chain(*cells)), scaling, table.named)
+    columns, features, values = zip(*each(study, range(len(table.names)), n_threads), strict=True)
+    encoder = Encoder(columns, tuple(chain(*features)), scaling, table.named)
     used = [own for own in values if own is not None]
-    return encoder, encoder._all_cells(table.n_rows, partial(_from_columns, used), n_threads)
+    return encoder, encoder._all_features(table.n_rows, partial(_from_columns, used), n_threads)
 
 
-def _cells(at: int, column: Column, values: np.ndarray, sample: np.ndarray | slice, scaling: Scaling) -> list[Cell]:
+def _features(
+    at: int, column: Column, values: np.ndarray, sample: np.ndarray | slice, scaling: Scaling
+) -> list[Feature]:
     if column.type == "category":
-        return [Cell(at, "code", column.n_categories)] if column.n_categories else []
+        return [Feature(at, "code", column.n_categories)] if column.n_categories else []
     if column.gaps == len(values):
         return []
     if column.gaps:
         values = values[~np.isnan(values)]
         sample = sample_rows(len(values))
-    cells = [_number_cell(at, "value", values, sample, scaling)]
+    features = [_number_feature(at, "value", values, sample, scaling)]
     for part, (_, period) in CYCLES.items() if column.type == "date" else ():
         position = cycle(part, values)
         if np.ptp(values) > period and np.ptp(position) > 0:
-            weekday = Cell(at, part, 7, fill=-1.0)
-            cells.append(weekday if part == "weekday" else _number_cell(at, part, position, sample, scaling))
-    return [*cells, Cell(at, "gap")] if column.gaps else cells
+            weekday = Feature(at, part, 7, fill=-1.0)
+            features.append(weekday if part == "weekday" else _number_feature(at, part, position, sample, scaling))
+    return [*features, Feature(at, "gap")] if column.gaps else features
 
 
-def _number_cell(at: int, part: str, values: np.ndarray, sample: np.ndarray | slice, scaling: Scaling) -> Cell:
+def _number_feature(at: int, part: str, values: np.ndarray, sample: np.ndarray | slice, scaling: Scaling) -> Feature:
     ordered = np.sort(values[sample]).astype(float)
     lower, median, upper = (float(ordered[(len(ordered) - 1) * quarter // 4]) for quarter in (1, 2, 3))
     if scaling == "range":
         low, high = float(values.min()), float(values.max())
         factor = _inverse(high / 2 - low / 2) / 2
-        return Cell(at, part, 0, low, factor, (median / 2 - low / 2) * factor * 2)
+        return Feature(at, part, 0, low, factor, (median / 2 - low / 2) * factor * 2)
     half_spread = upper / 2 - lower / 2
     if not half_spread:  # a spike, such as mostly zeros: measure the values that are off it
         distances = np.abs(values[values != median].astype(float) / 2 - median / 2)
         half_spread = float(np.median(distances)) if len(distances) else 0.0
-    return Cell(at, part, 0, median, _inverse(half_spread) / 2)
+    return Feature(at, part, 0, median, _inverse(half_spread) / 2)
 
 
 def _inverse(spread: float) -> float:

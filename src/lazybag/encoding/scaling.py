@@ -1,4 +1,4 @@
-"""From the values of columns to cells, a few cells at a time."""
+"""From the values of columns to features, a few features at a time."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -17,7 +17,7 @@ KNEE = 2.0  # robust scaling is linear for about this many quartile ranges, then
 SIGN = np.array(2**63, dtype=np.uint64)
 
 
-class Cell(NamedTuple):
+class Feature(NamedTuple):
     """One entry of an encoded row: ``(value - centre) * factor``, or `fill` for a gap."""
 
     column: int
@@ -31,19 +31,19 @@ class Cell(NamedTuple):
         return scaling == "robust" and not self.levels and self.part != "gap"
 
 
-def constants(cells: Sequence[Cell]) -> np.ndarray:
-    """(3, cells): the centres, factors and fills."""
-    return np.array([(cell.centre, cell.factor, cell.fill) for cell in cells]).T
+def constants(features: Sequence[Feature]) -> np.ndarray:
+    """(3, features): the centres, factors and fills."""
+    return np.array([(feature.centre, feature.factor, feature.fill) for feature in features]).T
 
 
 class Group(NamedTuple):
-    """Cells that take the same steps."""
+    """Features that take the same steps."""
 
     part: str
     squashed: bool
-    places: np.ndarray  # among the cells
+    places: np.ndarray  # among the features
     sources: np.ndarray  # among the used columns
-    centre: np.ndarray  # (cells, 1), like the next two
+    centre: np.ndarray  # (features, 1), like the next two
     factor: np.ndarray  # over the knee, if squashed
     fill: np.ndarray
 
@@ -51,30 +51,30 @@ class Group(NamedTuple):
 class Scaler:
     """`names` are those of the used columns."""
 
-    def __init__(self, cells: Sequence[Cell], scaling: Scaling, names: list[str]) -> None:
-        self._n_cells, self._names = len(cells), names
-        self.block = min(max(2**22 // max(len(cells), 1), 256), 5_000)  # NumPy broadcasts faster past 4,096 rows
+    def __init__(self, features: Sequence[Feature], scaling: Scaling, names: list[str]) -> None:
+        self._n_features, self._names = len(features), names
+        self.block = min(max(2**22 // max(len(features), 1), 256), 5_000)  # NumPy broadcasts faster past 4,096 rows
         # Freeing this makes glibc keep memory between blocks, and not fault it in anew: three times faster.
         np.empty(3 * 2**20)
         alike = defaultdict(list)
-        for at, cell in enumerate(cells):
-            alike[cell.part, cell.is_squashed(scaling)].append(at)
-        sources = np.unique([cell.column for cell in cells], return_inverse=True)[1]
+        for at, feature in enumerate(features):
+            alike[feature.part, feature.is_squashed(scaling)].append(at)
+        sources = np.unique([feature.column for feature in features], return_inverse=True)[1]
         self._groups = []
         for (part, squashed), places in alike.items():
-            centre, factor, fill = constants([cells[at] for at in places])[:, :, None]
+            centre, factor, fill = constants([features[at] for at in places])[:, :, None]
             factor = factor / KNEE if squashed else factor
             self._groups.append(Group(part, squashed, np.array(places), sources[places], centre, factor, fill))
 
     @np.errstate(over="ignore", invalid="ignore")
     def scale(self, values_of: Values, rows: slice) -> np.ndarray:
-        """The cells of a `block` of rows or fewer: float32 (rows, cells), in Fortran order."""
+        """The features of a `block` of rows or fewer: float32 (rows, features), in Fortran order."""
         n_rows = rows.stop - rows.start
-        cells, step = np.empty((self._n_cells, n_rows), dtype=np.float32), TOGETHER // n_rows + 1
+        features, step = np.empty((self._n_features, n_rows), dtype=np.float32), TOGETHER // n_rows + 1
         for whole in self._groups:
             for group in [whole] if len(whole.places) <= step else _split(whole, step):
-                cells[group.places] = self._scaled(group, values_of(group.sources, rows))
-        return cells.T
+                features[group.places] = self._scaled(group, values_of(group.sources, rows))
+        return features.T
 
     def _scaled(self, group: Group, values: np.ndarray) -> np.ndarray:
         if group.part == "gap":

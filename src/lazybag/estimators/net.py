@@ -12,7 +12,7 @@ from lazybag.encoding.encoder import sample_rows
 from lazybag.encoding.labels import as_vector, distinct
 from lazybag.estimators.base import TableClassifier, flat_labels
 from lazybag.inference.compiled import scorer
-from lazybag.model.bag import Layer, Team, normalised_outputs, sigmoid
+from lazybag.model.bag import Layer, Stack, normalised_outputs, sigmoid
 from lazybag.model.packing import LANES, aligned_zeros, padded
 from lazybag.model.settings import NetRecipe, Schedule, find_objective, softprop
 from lazybag.tables.frames import as_table
@@ -117,22 +117,22 @@ class NetClassifier(TableClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, row_margin: Any = None) -> Self:
         """Train until the paper's rule ends it. `row_margin` gives each row a margin of its own."""
-        from lazybag.training.online import Lesson, Net, collapse_warning, with_features
+        from lazybag.training.online import Draw, Net, collapse_warning, with_terms
 
         recipe, rng = self._recipe(), np.random.default_rng(seed_from(self.random_state))
         prepared = prepare(X, flat_labels(y), "range", sample_weight, column_types=self.column_types)
-        data = with_features(prepared.rows)
-        net = Net(recipe, data.cells.shape[1], data.n_classes, rng)
+        data = with_terms(prepared.rows)
+        net = Net(recipe, data.features.shape[1], data.n_classes, rng)
         held = self._held_out(data.labels, rng)
         margins = _row_margins(row_margin, prepared.table.n_rows, prepared.counted)
-        lesson = Lesson(where(~held), where(held), margins)
+        draw = Draw(where(~held), where(held), margins)
         with Threads(data, 1) as threads:
-            list(threads.map(net.fit, [lesson]))
+            list(threads.map(net.fit, [draw]))
         self._encoder = prepared.encoder
         self._describe_input(prepared.encoder, prepared.classes)
         self._adopt(net)
         if weakness := collapse_warning(
-            recipe, sigmoid(self._scores(prepared.rows.cells[sample_rows(len(held), 1000)]))
+            recipe, sigmoid(self._scores(prepared.rows.features[sample_rows(len(held), 1000)]))
         ):
             warn(weakness)
         return self
@@ -144,7 +144,7 @@ class NetClassifier(TableClassifier):
 
         The first call fixes the scaling and the classes. Give it `classes` if `y` lacks some.
         """
-        from lazybag.training.online import Lesson, Net, with_features
+        from lazybag.training.online import Draw, Net, with_terms
 
         recipe, table, y = self._recipe(), as_table(X), flat_labels(y)
         if classes is not None:
@@ -153,16 +153,18 @@ class NetClassifier(TableClassifier):
             if classes is not None and classes.tolist() != self.classes_.tolist():
                 raise ValueError(f"classes={classes.tolist()} differs from the first call's {self.classes_.tolist()}.")
             prepared = prepare(table, y, self._encoder, sample_weight, classes=self.classes_)
-            data, net = with_features(prepared.rows), self._net
+            data, net = with_terms(prepared.rows), self._net
             net.resume(recipe, self.coefs_, self.intercepts_)
         else:
             prepared = prepare(table, y, "range", sample_weight, column_types=self.column_types, classes=classes)
-            data = with_features(prepared.rows)
-            net = Net(recipe, data.cells.shape[1], data.n_classes, np.random.default_rng(seed_from(self.random_state)))
+            data = with_terms(prepared.rows)
+            net = Net(
+                recipe, data.features.shape[1], data.n_classes, np.random.default_rng(seed_from(self.random_state))
+            )
         margins = _row_margins(row_margin, table.n_rows, prepared.counted)
-        lesson = Lesson(np.arange(len(data.labels), dtype=np.int32), None, margins)
+        draw = Draw(np.arange(len(data.labels), dtype=np.int32), None, margins)
         with Threads(data, 1) as threads:
-            list(threads.map(lambda data, lesson, halt: net.train(data, lesson, 1, halt), [lesson]))
+            list(threads.map(lambda data, draw, halt: net.train(data, draw, 1, halt), [draw]))
         self._encoder = prepared.encoder
         self._describe_input(prepared.encoder, prepared.classes)
         return self._adopt(net)
@@ -182,14 +184,14 @@ class NetClassifier(TableClassifier):
         self._check_fitted()
         return normalised_outputs(self._scores(self._encoder.transform(X)))
 
-    def _scores(self, cells: np.ndarray) -> np.ndarray:
+    def _scores(self, features: np.ndarray) -> np.ndarray:
         layers = tuple(Layer(w[None], b[None]) for w, b in zip(self.coefs_, self.intercepts_, strict=True))
         if [layer.coefs.shape for layer in layers] != self._shapes:  # the kernel checks no bounds
             raise ValueError("coefs_ must keep the shapes that fit gave them.")
-        scores = scorer(Team(plain_basis(self._encoder.levels), layers), smooth=True)(cells)[0].astype(float)
+        scores = scorer(Stack(plain_basis(self._encoder.levels), layers), sigmoid_units=True)(features)[0].astype(float)
         if scores.shape[1] == 1:
             return np.hstack([-scores, scores])
-        return scores.reshape(len(cells), len(self.classes_), -1).max(axis=2)
+        return scores.reshape(len(features), len(self.classes_), -1).max(axis=2)
 
     def _recipe(self) -> NetRecipe:
         settings = {field.name: getattr(self, field.name) for field in fields(NetRecipe)}

@@ -1,7 +1,6 @@
 """The model file: safetensors, with JSON metadata and a checksum. docs/model-file.md describes it."""
 
 import json
-from dataclasses import fields
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -12,11 +11,9 @@ from safetensors.numpy import save
 
 from lazybag import __version__
 from lazybag.encoding.basis import Basis
-from lazybag.encoding.encoder import Encoder
-from lazybag.encoding.scaling import Cell
+from lazybag.encoding.storage import describe_encoder, rebuild_encoder
 from lazybag.export.model_checks import check_model
-from lazybag.model.bag import Bag, Layer, Model, Team
-from lazybag.tables.schema import Column
+from lazybag.model.bag import Bag, Layer, Model, Stack
 from lazybag.utils.atomic import replacing
 from lazybag.utils.limits import MAX_FILE_BYTES, check_limit
 
@@ -30,27 +27,22 @@ class ModelFileError(ValueError):
 
 def save_model(model: Model, path: str | Path) -> None:
     tensors = {"offset": model.bag.offset}
-    for at, team in enumerate(model.bag.teams):
-        tensors[f"team{at}.knots"] = team.basis.knots
-        if team.curves is not None:
-            tensors[f"team{at}.curves"] = team.curves
-        for depth, layer in enumerate(team.layers):
+    for at, stack in enumerate(model.bag.stacks):
+        tensors[f"team{at}.knots"] = stack.basis.knots
+        if stack.curves is not None:
+            tensors[f"team{at}.curves"] = stack.curves
+        for depth, layer in enumerate(stack.layers):
             tensors |= {f"team{at}.{name}{depth}": array for name, array in layer._asdict().items()}
     tensors = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
-    encoder, kind = model.encoder, model.classes.dtype
+    kind = model.classes.dtype
     described = {
         "written_by": __version__,
         "classes": [label.item() if isinstance(label, np.generic) else label for label in model.classes.tolist()],
         "classes_dtype": "str" if kind.kind == "U" else kind.name,
-        "columns": [
-            {field.name: getattr(column, field.name) for field in fields(Column)} for column in encoder.columns
-        ],
-        "cells": encoder.cells,
-        "scaling": encoder.scaling,
-        "named": encoder.named,
+        **describe_encoder(model.encoder),
         "recipe": model.bag.recipe,
         "recalibrated": model.bag.recalibrated,
-        "teams": [{"weight": team.weight, "layers": len(team.layers)} for team in model.bag.teams],
+        "teams": [{"weight": stack.weight, "layers": len(stack.layers)} for stack in model.bag.stacks],
         "settings": model.settings,
         "summary": model.summary,
     }
@@ -97,19 +89,16 @@ def load_model(path: str | Path) -> Model:
 
 
 def _assemble(described: dict[str, Any], tensors: dict[str, np.ndarray]) -> Model:
-    columns = tuple(Column(**column) for column in described["columns"])
-    cells = tuple(Cell(*cell) for cell in described["cells"])
-    encoder = Encoder(columns, cells, described["scaling"], described["named"])
-    teams = []
-    for at, team in enumerate(described["teams"]):
+    encoder, stacks = rebuild_encoder(described), []
+    for at, stack in enumerate(described["teams"]):
         layers = tuple(
-            Layer(*(tensors[f"team{at}.{name}{depth}"] for name in Layer._fields)) for depth in range(team["layers"])
+            Layer(*(tensors[f"team{at}.{name}{depth}"] for name in Layer._fields)) for depth in range(stack["layers"])
         )
         curves = tensors.get(f"team{at}.curves")
         basis = Basis(encoder.levels, tensors[f"team{at}.knots"], 0 if curves is None else curves.shape[-1])
-        teams.append(Team(basis, layers, float(team["weight"]), curves))
+        stacks.append(Stack(basis, layers, float(stack["weight"]), curves))
     if described["classes_dtype"] not in {"str", "object", "bool"} | {np.dtype(code).name for code in "bhilqBHILQefd"}:
         raise ValueError("its labels are of an unknown type")
     classes = np.array(described["classes"], dtype=described["classes_dtype"])
-    bag = Bag(described["recipe"], tuple(teams), tensors["offset"], described.get("recalibrated", False))
+    bag = Bag(described["recipe"], tuple(stacks), tensors["offset"], described.get("recalibrated", False))
     return Model(encoder, classes, bag, described["settings"], described["summary"])

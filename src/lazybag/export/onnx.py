@@ -3,59 +3,20 @@
 import json
 from pathlib import Path
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 
-try:
-    from onnx import TensorProto, helper, numpy_helper
-except ImportError as error:
-    raise ImportError("Exporting needs the onnx package. Install it with: pip install onnx") from error
-
 from lazybag import __version__
 from lazybag.encoding.basis import FIRST, LEVELS, N_INPUTS, N_KNOTS, Basis
-from lazybag.encoding.encoder import Encoder
-from lazybag.encoding.scaling import FAR, KNEE, constants
-from lazybag.model.bag import TIE_BREAK, Bag, Model, Team
+from lazybag.export import onnx_columns
+from lazybag.export.onnx_graph import DOUBLE, FLOAT, INT64, Graph, helper
+from lazybag.model.bag import TIE_BREAK, Bag, Model, Stack
 from lazybag.model.packing import curve_pieces
-from lazybag.tables.dates import CYCLES, DAY
-from lazybag.tables.schema import RARE, Column
-from lazybag.tables.words import GAP_WORDS, tidy
 from lazybag.utils.atomic import replacing
 from lazybag.utils.limits import check_limit
 
 OPSETS = {"": 17, "ai.onnx.ml": 3}
 IR_VERSION = 8
-FLOAT, DOUBLE, INT64 = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT64
-
-
-class Graph:
-    """Collects nodes. ``graph("Add", a, b)`` names the result; an operand that is no name becomes a constant."""
-
-    def __init__(self, taken: set[str]) -> None:
-        self.nodes: list[Any] = []
-        self.constants: dict[Any, Any] = {}
-        self._taken = taken
-
-    def name(self, wanted: str) -> str:
-        while wanted in self._taken:
-            wanted += "_"
-        self._taken.add(wanted)
-        return wanted
-
-    def __call__(self, operator: str, *operands: Any, result: str = "", **attributes: Any) -> str:
-        result = self.name(result or f"{operator}/{len(self.nodes)}")
-        self.nodes.append(helper.make_node(operator, list(map(self._operand, operands)), [result], **attributes))
-        return result
-
-    def _operand(self, operand: Any) -> str:
-        if isinstance(operand, str):
-            return operand
-        array = np.asarray(operand)
-        key = array.dtype.str, array.shape, array.tobytes()
-        if key not in self.constants:
-            self.constants[key] = numpy_helper.from_array(array, self.name(f"constant/{len(self.constants)}"))
-        return str(self.constants[key].name)
 
 
 def save_onnx(model: Model, path: str | Path) -> None:
@@ -63,20 +24,15 @@ def save_onnx(model: Model, path: str | Path) -> None:
     columns = [encoder.columns[at] for at in encoder.used]
     if not columns or not all(column.name for column in columns):
         raise ValueError("An ONNX graph needs at least one column, and a name for each. Fit again with named columns.")
-    n_bytes = sum(team.n_weights * team.layers[0].coefs.itemsize for team in model.bag.teams)
-    n_bytes += sum(12 * team.curves.size for team in model.bag.teams if team.curves is not None)  # as pieces
+    n_bytes = sum(stack.n_weights * stack.layers[0].coefs.itemsize for stack in model.bag.stacks)
+    n_bytes += sum(12 * stack.curves.size for stack in model.bag.stacks if stack.curves is not None)  # as pieces
     check_limit("bytes of weights", n_bytes, 2 * 10**9, "One ONNX file cannot hold more.")
-    graph = Graph({column.name for column in columns})
-    proba = _probabilities(graph, model.bag, _cells(graph, encoder))
+    inputs = onnx_columns.declare_inputs(encoder)
+    graph = Graph({declared.name for declared in inputs})
+    proba = _probabilities(graph, model.bag, onnx_columns.features(graph, encoder))
     classes = np.array(model.classes.tolist())
     classes = classes.astype(object) if classes.dtype.kind == "U" else classes
     labels = graph("Gather", classes, graph("ArgMax", proba, axis=1, keepdims=0), result="label")
-    inputs = [
-        helper.make_tensor_value_info(
-            column.name, TensorProto.STRING if column.type == "category" else DOUBLE, ["rows", 1]
-        )
-        for column in columns
-    ]
     outputs = [
         helper.make_tensor_value_info(labels, helper.np_dtype_to_tensor_dtype(classes.dtype), ["rows"]),
         helper.make_tensor_value_info(
@@ -95,57 +51,18 @@ def save_onnx(model: Model, path: str | Path) -> None:
         file.write(exported.SerializeToString())
 
 
-def _codes(graph: Graph, column: Column) -> str:
-    """Each spelling seen in training, and its plainest variations."""
-    words = {*column.codes, *map(tidy, column.codes), *GAP_WORDS}
-    words |= {normalize("NFD", word) for word in words}
-    spellings = sorted({form for word in words for form in (word, word.lower(), word.upper(), word.capitalize())})
-    codes = graph(
-        "LabelEncoder",
-        column.name,
-        domain="ai.onnx.ml",
-        keys_strings=spellings,
-        values_int64s=list(map(column.code, spellings)),
-        default_int64=RARE,
-    )
-    return graph("Cast", codes, to=DOUBLE)
-
-
-def _part(graph: Graph, column: Column, part: str) -> str:
-    if part == "value":
-        return column.name
-    if part == "code":
-        return _codes(graph, column)
-    if part == "gap":
-        return graph("Cast", graph("IsNaN", column.name), to=DOUBLE)
-    shift, period = CYCLES[part]
-    signed = graph("Mod", graph("Add", column.name, shift), period, fmod=1)
-    days = graph("Div", graph("Mod", graph("Add", signed, period), period, fmod=1), DAY)
-    return days if part == "time" else graph("Sub", days, graph("Mod", days, 1.0, fmod=1))
-
-
-def _cells(graph: Graph, encoder: Encoder) -> str:
-    values = graph("Concat", *(_part(graph, encoder.columns[cell.column], cell.part) for cell in encoder.cells), axis=1)
-    centre, factor, fill = constants(encoder.cells)
-    scaled = graph("Clip", graph("Mul", graph("Sub", values, centre), factor), -FAR, FAR)
-    logged = graph("Log", graph("Add", graph("Div", graph("Abs", scaled), KNEE), 1.0))
-    squashed = graph("Mul", graph("Sign", scaled), graph("Mul", logged, KNEE))
-    scaled = graph("Where", np.array([cell.is_squashed(encoder.scaling) for cell in encoder.cells]), squashed, scaled)
-    return graph("Cast", graph("Where", graph("IsNaN", values), fill, scaled), to=FLOAT)
-
-
-def _features(graph: Graph, basis: Basis, cells: str) -> str:
-    cell, peak, rise, fall, height = basis.tents
+def _terms(graph: Graph, basis: Basis, features: str) -> str:
+    feature, peak, rise, fall, height = basis.tents
     if not height.any():
-        return cells
-    values = graph("Gather", cells, cell, axis=1)
+        return features
+    values = graph("Gather", features, feature, axis=1)
     offset = graph("Sub", values, peak)
     slope = graph("Min", graph("Mul", offset, rise), graph("Mul", offset, -fall))
     return graph("Add", graph("Relu", graph("Add", slope, height)), graph("Mul", values, 1 - height))
 
 
 def _knots_passed(graph: Graph, knots: np.ndarray, columns: str) -> str:
-    """int64 (cells, rows): how many of its cell's knots each value has reached, by a binary search."""
+    """int64 (features, rows): how many of its feature's knots each value has reached, by a binary search."""
     depth = int(np.isfinite(knots).sum(axis=1).max()).bit_length()
     tree = np.pad(knots, [(0, 0), (0, 2**depth)], constant_values=np.inf)[:, : 2**depth]
     roots = np.arange(len(knots), dtype=np.int64)[:, None]
@@ -158,7 +75,7 @@ def _knots_passed(graph: Graph, knots: np.ndarray, columns: str) -> str:
 
 
 def _pieces(graph: Graph, basis: Basis, curves: np.ndarray, columns: str) -> str:
-    """(a piece's numbers, cells, rows): the one of `curve_pieces` that each value in (cells, rows) is on."""
+    """(a piece's numbers, features, rows): the one of `curve_pieces` that each value in (features, rows) is on."""
     first, levels, n_knots = basis.layout[:, [FIRST, LEVELS, N_KNOTS]].T
     coded, binned = levels > 0, np.flatnonzero(n_knots)
     place = graph("Cast", graph("Mul", columns, coded[:, None].astype(np.float32)), to=INT64)
@@ -171,24 +88,24 @@ def _pieces(graph: Graph, basis: Basis, curves: np.ndarray, columns: str) -> str
     return graph("Transpose", graph("Gather", pieces, which), perm=[2, 0, 1])
 
 
-def _curves(graph: Graph, basis: Basis, curves: np.ndarray, cells: str) -> str:
+def _curves(graph: Graph, basis: Basis, curves: np.ndarray, features: str) -> str:
     """(members, rows, inputs). Until the end, rows are the last axis, along which runtimes are fastest."""
-    n_members, n_cells, lanes = len(curves), len(basis.levels), curves[:, 0].size
-    columns = graph("Transpose", cells)
+    n_members, n_features, lanes = len(curves), len(basis.levels), curves[:, 0].size
+    columns = graph("Transpose", features)
     pieces = _pieces(graph, basis, curves, columns)
     heights, slopes, start = (graph("Slice", pieces, [at], [at + lanes]) for at in (0, lanes, 2 * lanes))
     values = graph("Add", heights, graph("Mul", slopes, graph("Sub", columns, start)))
-    cell, curve = np.nonzero(np.arange(basis.rank) < basis.layout[:, N_INPUTS, None])
-    wanted = (curve * n_members + np.arange(n_members)[:, None]) * n_cells + cell
+    feature, curve = np.nonzero(np.arange(basis.rank) < basis.layout[:, N_INPUTS, None])
+    wanted = (curve * n_members + np.arange(n_members)[:, None]) * n_features + feature
     inputs = graph("Gather", graph("Flatten", values, axis=2), wanted)
     return graph("Transpose", inputs, perm=[0, 2, 1])
 
 
-def _scores(graph: Graph, team: Team, squash: str, cells: str) -> str:
+def _scores(graph: Graph, stack: Stack, squash: str, features: str) -> str:
     """double (members, rows, classes)."""
-    basis = team.basis
-    values = _features(graph, basis, cells) if team.curves is None else _curves(graph, basis, team.curves, cells)
-    for at, layer in enumerate(team.layers):
+    basis = stack.basis
+    values = _terms(graph, basis, features) if stack.curves is None else _curves(graph, basis, stack.curves, features)
+    for at, layer in enumerate(stack.layers):
         products = graph("MatMul", graph(squash, values) if at else values, graph("Cast", layer.coefs, to=FLOAT))
         values = graph("Add", products, layer.intercepts[:, None].astype(np.float32))
     return graph("Cast", values, to=DOUBLE)
@@ -202,14 +119,14 @@ def _votes(graph: Graph, scores: str, n_classes: int) -> str:
     return graph("ReduceMean", votes, axes=[0], keepdims=0)
 
 
-def _probabilities(graph: Graph, bag: Bag, cells: str) -> str:
+def _probabilities(graph: Graph, bag: Bag, features: str) -> str:
     paper, n_classes = bag.recipe == "paper", len(bag.offset)
-    scores = [_scores(graph, team, "Sigmoid" if paper else "Relu", cells) for team in bag.teams]
+    scores = [_scores(graph, stack, "Sigmoid" if paper else "Relu", features) for stack in bag.stacks]
     if paper and not bag.recalibrated:
         return _votes(graph, scores[0], n_classes)
     total: Any = bag.offset
-    for team, own in zip(bag.teams, scores, strict=True):
-        total = graph("Add", total, graph("Mul", graph("ReduceMean", own, axes=[0], keepdims=0), team.weight))
+    for stack, own in zip(bag.stacks, scores, strict=True):
+        total = graph("Add", total, graph("Mul", graph("ReduceMean", own, axes=[0], keepdims=0), stack.weight))
     if bag.recalibrated:
         won = graph("Equal", graph("ArgMax", _votes(graph, scores[0], n_classes), axis=1), np.arange(n_classes))
         total = graph("Where", won, graph("Add", graph("ReduceMax", total, axes=[1]), TIE_BREAK), total)

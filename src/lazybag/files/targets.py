@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lazybag.model.metrics import UNKNOWN
 from lazybag.tables.frames import as_text, from_polars, spell
 from lazybag.tables.infer import find_column, text_type
 from lazybag.tables.numbers import LEADING_ZERO, parse_number, parse_numbers
 from lazybag.tables.words import NUMBER_GAP_WORDS, category_keys, commonest_spellings
 
+GAP = -1
 USUAL_NAMES = ("class", "label", "target")
 WHOLE = re.compile(r"[+-]?(0|[1-9]\d{0,17})", re.ASCII)
 
@@ -41,8 +41,8 @@ def read_labels(frame: pl.DataFrame, target: int, classes: np.ndarray | None = N
     keys = category_keys(counts, gaps)
     usual = commonest_spellings(counts, keys)
     index = {key: at for at, key in enumerate(usual)}
-    codes = text.map(lambda spelling: index.get(keys.get(spelling, ""), UNKNOWN))
-    return _typed(list(usual.values()))[codes[codes != UNKNOWN]], codes != UNKNOWN
+    codes = text.map(lambda spelling: index.get(keys.get(spelling, ""), GAP))
+    return _typed(list(usual.values()))[codes[codes != GAP]], codes != GAP
 
 
 def _gaps_among_numbers(frame: pl.DataFrame, words: set[str]) -> set[str]:

@@ -1,4 +1,4 @@
-"""From cells to scores and probabilities, by the compiled kernels. `lazybag.inference.reference` does the same without them."""
+"""From features to scores and probabilities, by the compiled kernels. `reference` does so without them."""
 
 from functools import partial
 from itertools import pairwise
@@ -9,7 +9,7 @@ from lazybag.encoding.basis import N_INPUTS
 from lazybag.kernels.predict_head import answer
 from lazybag.kernels.predict_inputs import Scratch, new_scratch
 from lazybag.kernels.predict_scores import score_rows
-from lazybag.model.bag import Bag, Team
+from lazybag.model.bag import Bag, Stack
 from lazybag.model.packing import LANES, STRIP, Packing, curve_pieces, joined, pack, staggered
 
 INPUTS_TOGETHER = 2**17  # worked out at once, then passed through each member while its weights are in cache
@@ -23,35 +23,35 @@ def new_scores(n_members: int, n_outputs: int, n_rows: int) -> np.ndarray:
 
 
 class Scorer:
-    """From cells to the scores of packed nets, whose units are sigmoid if `smooth`, else ReLU."""
+    """From features to the scores of packed nets, whose units are sigmoid if `sigmoid_units`, else ReLU."""
 
-    def __init__(self, packing: Packing, nets: np.ndarray, smooth: bool) -> None:
+    def __init__(self, packing: Packing, nets: np.ndarray, sigmoid_units: bool) -> None:
         basis, layout, pieces = packing.basis, packing.basis.layout, NO_PIECES
         if basis.rank:
             curves = packing.curves(nets[:, packing.curve_rows])
             pieces, layout = curve_pieces(basis, curves), layout.copy()
-            heard = np.bincount(basis.tents.cell, curves.any(axis=(0, 2)), len(layout)) > 0
-            layout[:, N_INPUTS] *= heard  # a cell whose curves are zero in every net is skipped
+            heard = np.bincount(basis.tents.feature, curves.any(axis=(0, 2)), len(layout)) > 0
+            layout[:, N_INPUTS] *= heard  # a feature whose curves are zero in every net is skipped
         self.shape = len(nets), packing.n_outputs
-        self._fixed = layout, basis.knots, pieces, nets, basis.n_inputs, packing.depth, smooth
+        self._fixed = layout, basis.knots, pieces, nets, basis.n_inputs, packing.depth, sigmoid_units
         n_inputs = basis.n_inputs * len(nets) if basis.rank else len(layout)
         self._new_scratch = partial(new_scratch, packing, len(nets), INPUTS_TOGETHER // max(n_inputs, 1) + 1)
         self._spare: list[Scratch] = []  # it takes longer to make than a row does to score
 
-    def write(self, cells: np.ndarray, scores: np.ndarray) -> None:
+    def write(self, features: np.ndarray, scores: np.ndarray) -> None:
         """`scores` must be from `new_scores`, whose padding the kernel writes in."""
         try:
             scratch = self._spare.pop()  # atomic, so threads never share one
         except IndexError:
             scratch = self._new_scratch()
-        score_rows(cells, *self._fixed, scores, *scratch)
+        score_rows(features, *self._fixed, scores, *scratch)
         self._spare.append(scratch)
 
-    def __call__(self, cells: np.ndarray) -> np.ndarray:
+    def __call__(self, features: np.ndarray) -> np.ndarray:
         """float32 (members, rows, outputs)."""
-        scores = new_scores(*self.shape, len(cells))
-        self.write(cells, scores)
-        return self.by_member(scores)[:, :, : len(cells)].transpose(0, 2, 1)
+        scores = new_scores(*self.shape, len(features))
+        self.write(features, scores)
+        return self.by_member(scores)[:, :, : len(features)].transpose(0, 2, 1)
 
     def by_member(self, scores: np.ndarray) -> np.ndarray:
         return scores
@@ -60,36 +60,42 @@ class Scorer:
 class JoinedScorer(Scorer):
     """Narrow members side by side in fewer, wider nets: five times faster for width 8 on 300 columns."""
 
-    def __init__(self, team: Team, abreast: int, smooth: bool) -> None:
-        wide = joined(team, abreast)
-        super().__init__(Packing.of(wide), pack(wide), smooth)
-        self._n_members, self._n_outputs = team.n_members, Packing.of(team).n_outputs
+    def __init__(self, stack: Stack, abreast: int, sigmoid_units: bool) -> None:
+        wide = joined(stack, abreast)
+        super().__init__(Packing.of(wide), pack(wide), sigmoid_units)
+        self._n_members, self._n_outputs = stack.n_members, Packing.of(stack).n_outputs
 
     def by_member(self, scores: np.ndarray) -> np.ndarray:
         return scores.reshape(-1, self._n_outputs, scores.shape[2])[: self._n_members]
 
 
-def scorer(team: Team, smooth: bool) -> Scorer:
+def scorer(stack: Stack, sigmoid_units: bool) -> Scorer:
     abreast = (
-        min(STRIP // team.width, team.n_members) if smooth and len(team.layers) == 2 and team.curves is None else 1
+        min(STRIP // stack.width, stack.n_members)
+        if sigmoid_units and len(stack.layers) == 2 and stack.curves is None
+        else 1
     )
-    return JoinedScorer(team, abreast, smooth) if abreast > 1 else Scorer(Packing.of(team), pack(team), smooth)
+    return (
+        JoinedScorer(stack, abreast, sigmoid_units)
+        if abreast > 1
+        else Scorer(Packing.of(stack), pack(stack), sigmoid_units)
+    )
 
 
 class CompiledBag:
-    """Called with cells and the float64 (rows, classes) in which to write their probabilities."""
+    """Called with features and the float64 (rows, classes) in which to write their probabilities."""
 
     def __init__(self, bag: Bag) -> None:
         voting = bag.recipe == "paper"
-        self._scorers = [scorer(team, smooth=voting) for team in bag.teams]
+        self._scorers = [scorer(stack, sigmoid_units=voting) for stack in bag.stacks]
         ends = np.cumsum([0, *(own.shape[0] for own in self._scorers)]).tolist()
         self._places = [slice(*span) for span in pairwise(ends)]
-        self._shape = ends[-1], self._scorers[0].shape[1]  # only a lone team is ever joined
-        self._fixed = bag.say, bag.offset, voting, bag.recalibrated or not voting
+        self._shape = ends[-1], self._scorers[0].shape[1]  # only a lone stack is ever joined
+        self._fixed = bag.member_weights, bag.offset, voting, bag.recalibrated or not voting
 
-    def __call__(self, cells: np.ndarray, proba: np.ndarray) -> None:
-        scores = new_scores(*self._shape, len(cells))
+    def __call__(self, features: np.ndarray, proba: np.ndarray) -> None:
+        scores = new_scores(*self._shape, len(features))
         for own, place in zip(self._scorers, self._places, strict=True):
-            own.write(cells, scores[place])
+            own.write(features, scores[place])
         mixed, sums = np.empty((proba.shape[1], MIXED_TOGETHER)), np.empty((2, proba.shape[1], LANES), np.float32)
         answer(self._scorers[0].by_member(scores), *self._fixed, mixed, sums, proba)

@@ -14,7 +14,7 @@ from lazybag.utils.checks import listed, warn
 
 
 class Evaluation(NamedTuple):
-    cells: np.ndarray
+    features: np.ndarray
     labels: np.ndarray  # class indices, or UNKNOWN
     proba: np.ndarray
     measures: dict[str, Any]
@@ -24,15 +24,17 @@ class Evaluation(NamedTuple):
 def evaluate(fit: Fit, X: Any, y: Any, n_jobs: int | None = None) -> Evaluation:
     """Where the fit still has its out-of-bag votes for these rows, it uses those."""
     model = fit.model
-    cells = model.encoder.transform(X)
-    labels = _class_indices(as_vector(y, "y", len(cells)), model.classes)
-    seen = fingerprint(cells) == model.summary["fingerprint"]
+    features = model.encoder.transform(X)
+    labels = _class_indices(as_vector(y, "y", len(features)), model.classes)
+    seen = fingerprint(features) == model.summary["fingerprint"]
     proba = (
         fit.oob
-        if seen and fit.oob is not None and len(fit.oob) == len(cells)
-        else predictor_for(model, len(cells)).from_cells(cells, n_jobs)
+        if seen and fit.oob is not None and len(fit.oob) == len(features)
+        else predictor_for(model, len(features)).from_features(features, n_jobs)
     )
-    return Evaluation(cells, labels, proba, measure(proba, labels, None, np.array(model.summary["class_shares"])), seen)
+    return Evaluation(
+        features, labels, proba, measure(proba, labels, None, np.array(model.summary["class_shares"])), seen
+    )
 
 
 def _class_indices(y: np.ndarray, classes: np.ndarray) -> np.ndarray:

@@ -12,34 +12,34 @@ WORK = 3e10  # multiplications, about a second's worth
 MOST_ROWS, LEAST_ROWS = 3_000, 50
 
 
-def importance(model: Model, cells: np.ndarray, labels: np.ndarray) -> tuple[dict[str, float], int]:
+def importance(model: Model, features: np.ndarray, labels: np.ndarray) -> tuple[dict[str, float], int]:
     """Each used column's rise in log loss, and the number of rows that this was measured on.
 
     Shuffling a column changes only its own part of the first layer's sums, so only that part is
     computed again. With 500 columns that is some fifty times less work.
     """
     encoder, bag = model.encoder, model.bag
-    smooth = bag.recipe == "paper"
+    sigmoid_units = bag.recipe == "paper"
     per_row = sum(
-        sum(layer.coefs.size for layer in team.layers[1:]) + 60 * team.n_members * team.width for team in bag.teams
+        sum(layer.coefs.size for layer in stack.layers[1:]) + 60 * stack.n_members * stack.width for stack in bag.stacks
     )
-    per_row += 500 * bag.n_members * len(model.classes) * smooth
+    per_row += 500 * bag.n_members * len(model.classes) * sigmoid_units
     n_rows = int(np.clip(WORK / (per_row * max(len(encoder.used), 1)), LEAST_ROWS, MOST_ROWS))
     rows = np.arange(len(labels))[sample_rows(len(labels), n_rows)]
     rows = np.tile(rows, min(max(n_rows // len(rows), 1), 5))  # a small table is shuffled several times
-    cells, labels = cells[rows], labels[rows]
-    shuffled = cells[np.random.default_rng(0).permutation(len(rows))]
-    layers = [as_float32(team.layers) for team in bag.teams]
-    sums = [apply(own[0], dense_inputs(team, cells)) for team, own in zip(bag.teams, layers, strict=True)]
-    column_of_cell = np.array([cell.column for cell in encoder.cells], dtype=int)
+    features, labels = features[rows], labels[rows]
+    shuffled = features[np.random.default_rng(0).permutation(len(rows))]
+    layers = [as_float32(stack.layers) for stack in bag.stacks]
+    sums = [apply(own[0], dense_inputs(stack, features)) for stack, own in zip(bag.stacks, layers, strict=True)]
+    column_of_feature = np.array([feature.column for feature in encoder.features], dtype=int)
 
     def loss_without(column: int) -> float:
-        scores, which = [], slice(*column_of_cell.searchsorted([column, column + 1]))
-        for team, own, first in zip(bag.teams, layers, sums, strict=True):
-            change = dense_inputs(team, shuffled, which) - dense_inputs(team, cells, which)
-            skipped = team.basis.layout[: which.start, N_INPUTS].sum()
+        scores, which = [], slice(*column_of_feature.searchsorted([column, column + 1]))
+        for stack, own, first in zip(bag.stacks, layers, sums, strict=True):
+            change = dense_inputs(stack, shuffled, which) - dense_inputs(stack, features, which)
+            skipped = stack.basis.layout[: which.start, N_INPUTS].sum()
             coefs = own[0].coefs[:, skipped : skipped + change.shape[2]]
-            scores.append(later_layers(own, smooth, first + change @ coefs))
+            scores.append(later_layers(own, sigmoid_units, first + change @ coefs))
         return log_loss(probabilities(bag, np.concatenate(scores)), labels)
 
     whole = loss_without(-1)

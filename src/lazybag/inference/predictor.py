@@ -26,24 +26,24 @@ class Predictor:
             import_module("lazybag.inference.compiled").CompiledBag(bag) if compiled else partial(dense_answer, bag)
         )
         self._block = min(model.encoder.scaler.block, BLOCK_SCORES // (bag.n_members * len(model.classes)) + 1)
-        self._n_weights = sum(team.n_weights for team in bag.teams)
+        self._n_weights = sum(stack.n_weights for stack in bag.stacks)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Predictor, (self.model,)
 
     def predict_proba(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
-        """Each block of rows is encoded and then answered, so a table's cells are never all held."""
+        """Each block of rows is encoded and then answered, so a table's features are never all held."""
         n_rows, values_of = self.model.encoder.read(X)
         return self._in_blocks(n_rows, partial(self.model.encoder.scaler.scale, values_of), n_jobs)
 
-    def from_cells(self, cells: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
-        return self._in_blocks(len(cells), cells.__getitem__, n_jobs)
+    def from_features(self, features: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+        return self._in_blocks(len(features), features.__getitem__, n_jobs)
 
-    def _in_blocks(self, n_rows: int, cells_of: Callable[[slice], np.ndarray], n_jobs: int | None) -> np.ndarray:
+    def _in_blocks(self, n_rows: int, features_of: Callable[[slice], np.ndarray], n_jobs: int | None) -> np.ndarray:
         proba = np.empty((n_rows, len(self.model.classes)))
 
         def fill(rows: slice) -> None:
-            self._answer(cells_of(rows), proba[rows])
+            self._answer(features_of(rows), proba[rows])
 
         if n_rows > self._block or n_rows * self._n_weights > WORTH_THREADS:
             n_threads = count_threads(n_jobs)
@@ -55,6 +55,6 @@ class Predictor:
 
 def predictor_for(model: Model, n_rows: float) -> Predictor:
     """For a process that predicts once: by matrix products, if they would finish before numba had started."""
-    work = n_rows * sum(team.n_weights + 100 * team.basis.n_features for team in model.bag.teams)
+    work = n_rows * sum(stack.n_weights + 100 * stack.basis.n_terms for stack in model.bag.stacks)
     small = work < WORTH_COMPILING and n_rows <= FEW_ROWS and "lazybag.inference.compiled" not in sys.modules
     return Predictor(model, compiled=not small)

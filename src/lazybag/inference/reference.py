@@ -5,31 +5,31 @@ from itertools import pairwise
 import numpy as np
 
 from lazybag.encoding.basis import N_INPUTS
-from lazybag.model.bag import Bag, Layer, Team, probabilities, sigmoid
+from lazybag.model.bag import Bag, Layer, Stack, probabilities, sigmoid
 
 
-def dense_answer(bag: Bag, cells: np.ndarray, proba: np.ndarray) -> None:
-    scores = [dense_scores(team, bag.recipe == "paper", cells) for team in bag.teams]
+def dense_answer(bag: Bag, features: np.ndarray, proba: np.ndarray) -> None:
+    scores = [dense_scores(stack, bag.recipe == "paper", features) for stack in bag.stacks]
     proba[...] = probabilities(bag, np.concatenate(scores))
 
 
-def dense_scores(team: Team, smooth: bool, cells: np.ndarray) -> np.ndarray:
+def dense_scores(stack: Stack, sigmoid_units: bool, features: np.ndarray) -> np.ndarray:
     """(members, rows, outputs)."""
-    layers = as_float32(team.layers)
-    return later_layers(layers, smooth, apply(layers[0], dense_inputs(team, cells)))
+    layers = as_float32(stack.layers)
+    return later_layers(layers, sigmoid_units, apply(layers[0], dense_inputs(stack, features)))
 
 
-def dense_inputs(team: Team, cells: np.ndarray, which: slice = slice(None)) -> np.ndarray:
-    """(members or 1, rows, inputs): the first layer's inputs from a run of cells."""
-    basis, edges = team.basis, team.basis.edges
+def dense_inputs(stack: Stack, features: np.ndarray, which: slice = slice(None)) -> np.ndarray:
+    """(members or 1, rows, inputs): the first layer's inputs from a run of features."""
+    basis, edges = stack.basis, stack.basis.edges
     start, stop, _ = which.indices(len(basis.levels))
-    features = basis.features(cells, slice(edges[start], edges[stop]))
-    if team.curves is None or start == stop:
-        return features[None]
+    terms = basis.terms(features, slice(edges[start], edges[stop]))
+    if stack.curves is None or start == stop:
+        return terms[None]
     parts = []
     for (first, last), rank in zip(pairwise(edges[start : stop + 1]), basis.layout[which, N_INPUTS], strict=True):
-        own = features[:, first - edges[start] : last - edges[start]]
-        parts.append(own @ team.curves[:, first:last, :rank].astype(np.float32))
+        own = terms[:, first - edges[start] : last - edges[start]]
+        parts.append(own @ stack.curves[:, first:last, :rank].astype(np.float32))
     return np.concatenate(parts, axis=2)
 
 
@@ -41,8 +41,8 @@ def apply(layer: Layer, inputs: np.ndarray) -> np.ndarray:
     return inputs @ layer.coefs + layer.intercepts[:, None]
 
 
-def later_layers(layers: list[Layer], smooth: bool, sums: np.ndarray) -> np.ndarray:
+def later_layers(layers: list[Layer], sigmoid_units: bool, sums: np.ndarray) -> np.ndarray:
     """Scores from the first layer's sums, (members, rows, width)."""
     for layer in layers[1:]:
-        sums = apply(layer, sigmoid(sums) if smooth else np.maximum(sums, 0))
+        sums = apply(layer, sigmoid(sums) if sigmoid_units else np.maximum(sums, 0))
     return sums

@@ -8,13 +8,13 @@ import numpy as np
 from numba import int64, uint64
 
 from lazybag.kernels.batch_inputs import Work, first_row
-from lazybag.kernels.compile import step
+from lazybag.kernels.compile import inline
 from lazybag.kernels.objectives import ONE, ZERO
 from lazybag.kernels.vectors import Vec, at_least, lanes_above, load, lowest_bit, store, total, zeros
 from lazybag.model.packing import STRIP
 
 
-@step
+@inline
 def weighted_rows(
     weights: np.ndarray, index: np.ndarray, value: np.ndarray, start: int, stop: int, unit: int, even: Vec
 ) -> Vec:
@@ -29,7 +29,7 @@ def weighted_rows(
     return even + odd
 
 
-@step
+@inline
 def list_active(row: int, first: int, at: int, work: Work) -> None:
     """Write the units that fired in this row of `work.hidden`, and the bias, into list `at`."""
     index, value, hidden = work.rows[at], work.values[at], work.hidden[row]
@@ -45,7 +45,7 @@ def list_active(row: int, first: int, at: int, work: Work) -> None:
     work.lengths[at] = n + uint64(1)
 
 
-@step
+@inline
 def score(weights: np.ndarray, row: int, scores: np.ndarray, work: Work) -> None:
     """The output layer, on this row of `work.hidden`."""
     first = len(weights) - 2 * len(scores)
@@ -56,7 +56,7 @@ def score(weights: np.ndarray, row: int, scores: np.ndarray, work: Work) -> None
         scores[k] = total(products) + weights[first + len(scores) + k, 0]
 
 
-@step
+@inline
 def forward(weights: np.ndarray, n_inputs: int, keep: np.ndarray, shift: int, scores: np.ndarray, work: Work) -> None:
     """Score the row in list 0. Each layer leaves its inputs in its own list, and its units.
 

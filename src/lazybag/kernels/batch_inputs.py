@@ -1,11 +1,11 @@
 """A row's inputs as a list of those that are not zero. Bins and categories are look-ups.
 
-cells    float32 (rows, cells)
-layout   int32 (cells, 5) and knots float32 (cells, knots): see `lazybag.encoding.basis`
+features    float32 (rows, features)
+layout   int32 (features, 5) and knots float32 (features, knots): see `lazybag.encoding.basis`
 weights  float32 (rows, width): see `lazybag.model.packing`
 list     the weight rows to sum and the values that multiply them. The last entry is the bias.
-looks    with curves, three numbers in `places` and three in `shares` for each cell in a list. They are
-         where the cell's own value and its lower knot or level are among the curves, and where its
+looks    with curves, three numbers in `places` and three in `shares` for each feature in a list. They are
+         where the feature's own value and its lower knot or level are among the curves, and where its
          inputs end in the list; and what that value, that knot and the next count for.
 """
 
@@ -15,13 +15,13 @@ import numpy as np
 from numba import float32, int32, int64, types, uint32, uint64
 
 from lazybag.encoding.basis import FIRST, FIRST_INPUT, KNOTS, LEVELS, MAX_RANK, N_INPUTS, N_KNOTS
-from lazybag.kernels.compile import step, writes
+from lazybag.kernels.compile import inline, writes
 from lazybag.kernels.objectives import ONE, ZERO
 from lazybag.kernels.vectors import lanes_above, load, lowest_bit, store
 from lazybag.model import packing
 from lazybag.model.packing import aligned_zeros
 
-first_row = step(packing.first_row)
+first_row = inline(packing.first_row)
 
 
 class Work(NamedTuple):
@@ -30,7 +30,7 @@ class Work(NamedTuple):
     rows: np.ndarray  # uint32 (layers, room)
     values: np.ndarray  # float32 (layers, room)
     lengths: np.ndarray  # int64 (layers,)
-    places: np.ndarray  # uint32 (3 * cells,)
+    places: np.ndarray  # uint32 (3 * features,)
     shares: np.ndarray  # float32, likewise
     hidden: np.ndarray  # float32 (layers, width)
 
@@ -48,28 +48,28 @@ WORK = types.NamedTuple(
 )
 
 
-def new_work(n_cells: int, width: int, depth: int) -> Work:
-    room = depth, max(MAX_RANK * n_cells, width) + MAX_RANK
+def new_work(n_features: int, width: int, depth: int) -> Work:
+    room = depth, max(MAX_RANK * n_features, width) + MAX_RANK
     lists = np.empty(room, np.uint32), np.empty(room, np.float32), np.empty(depth, np.int64)
-    looks = np.empty(3 * n_cells, np.uint32), np.empty(3 * n_cells, np.float32)
+    looks = np.empty(3 * n_features, np.uint32), np.empty(3 * n_features, np.float32)
     return Work(*lists, *looks, aligned_zeros(depth, width))
 
 
-@step
-def locate(x: float, cell: int, n_knots: int, knots: np.ndarray) -> tuple[int, float]:
+@inline
+def locate(x: float, feature: int, n_knots: int, knots: np.ndarray) -> tuple[int, float]:
     """The upper of the two knots around `x`, and its share."""
     above = 0
     for last in range(KNOTS - 1, n_knots - 1, KNOTS):
-        above += KNOTS * (knots[cell, last] <= x)
-    above += lowest_bit(lanes_above(load(knots, cell, above, KNOTS), x))
+        above += KNOTS * (knots[feature, last] <= x)
+    above += lowest_bit(lanes_above(load(knots, feature, above, KNOTS), x))
     upper = uint64(min(max(above, 1), n_knots - 1))
-    low, high = knots[cell, upper - uint64(1)], knots[cell, upper]
+    low, high = knots[feature, upper - uint64(1)], knots[feature, upper]
     return int64(upper), min(max((x - low) / (high - low), ZERO), ONE)
 
 
-@step
-def list_features(
-    cells: np.ndarray,
+@inline
+def list_terms(
+    features: np.ndarray,
     row: int,
     layout: np.ndarray,
     knots: np.ndarray,
@@ -77,40 +77,40 @@ def list_features(
     index: np.ndarray,
     value: np.ndarray,
 ) -> int:
-    """List a row's non-zero features; those of numbers without knots only if `plain`. Return how many."""
+    """List a row's non-zero terms; those of numbers without knots only if `plain`. Return how many."""
     n = uint64(0)
-    for cell in range(cells.shape[1]):
-        x, first, n_knots = cells[row, cell], layout[cell, FIRST], layout[cell, N_KNOTS]
-        if layout[cell, LEVELS]:
+    for feature in range(features.shape[1]):
+        x, first, n_knots = features[row, feature], layout[feature, FIRST], layout[feature, N_KNOTS]
+        if layout[feature, LEVELS]:
             index[n], value[n] = first + int32(x), ONE
-            n += uint64((x >= 0) & (x < layout[cell, LEVELS]))
+            n += uint64((x >= 0) & (x < layout[feature, LEVELS]))
             continue
         index[n], value[n] = first, x
         n += uint64((x != 0) & (plain | (n_knots > 0)))
         if n_knots:
-            upper, share = locate(x, cell, n_knots, knots)
+            upper, share = locate(x, feature, n_knots, knots)
             index[n], value[n] = first + upper, ONE - share
             index[n + uint64(1)], value[n + uint64(1)] = first + upper + 1, share
             n += uint64(2)
     return n
 
 
-@step
-def list_curves(cells: np.ndarray, row: int, layout: np.ndarray, knots: np.ndarray, work: Work) -> int:
+@inline
+def list_curves(features: np.ndarray, row: int, layout: np.ndarray, knots: np.ndarray, work: Work) -> int:
     """Write which inputs a row has into the first list, and its looks. Return how many."""
     index, places, shares = work.rows[0], work.places, work.shares
     n, look = uint64(0), uint64(0)
-    for cell in range(cells.shape[1]):
-        x, first, n_knots = cells[row, cell], layout[cell, FIRST], layout[cell, N_KNOTS]
+    for feature in range(features.shape[1]):
+        x, first, n_knots = features[row, feature], layout[feature, FIRST], layout[feature, N_KNOTS]
         lower, own, below, above, present = 0, x, ZERO, ZERO, x != 0
-        if layout[cell, LEVELS]:
-            lower, own, below, present = int64(x), ZERO, ONE, (x >= 0) & (x < layout[cell, LEVELS])
+        if layout[feature, LEVELS]:
+            lower, own, below, present = int64(x), ZERO, ONE, (x >= 0) & (x < layout[feature, LEVELS])
         elif n_knots:
-            lower, above = locate(x, cell, n_knots, knots)
+            lower, above = locate(x, feature, n_knots, knots)
             below = ONE - above
         for curve in range(MAX_RANK):
-            index[n + uint64(curve)] = layout[cell, FIRST_INPUT] + curve
-        n += uint64(layout[cell, N_INPUTS] * present)
+            index[n + uint64(curve)] = layout[feature, FIRST_INPUT] + curve
+        n += uint64(layout[feature, N_INPUTS] * present)
         second, third = look + uint64(1), look + uint64(2)
         places[look], places[second], places[third] = first * MAX_RANK, (first + lower) * MAX_RANK, n
         shares[look], shares[second], shares[third] = own, below, above
@@ -118,22 +118,22 @@ def list_curves(cells: np.ndarray, row: int, layout: np.ndarray, knots: np.ndarr
     return n
 
 
-@step
+@inline
 def expand(
-    cells: np.ndarray, row: int, layout: np.ndarray, knots: np.ndarray, bias: int, curved: bool, work: Work
+    features: np.ndarray, row: int, layout: np.ndarray, knots: np.ndarray, bias: int, curved: bool, work: Work
 ) -> None:
     """Write a row's inputs, and the bias, into the first list. With curves, `read_curves` then gives their values."""
     n = (
-        list_curves(cells, row, layout, knots, work)
+        list_curves(features, row, layout, knots, work)
         if curved
-        else list_features(cells, row, layout, knots, True, work.rows[0], work.values[0])
+        else list_terms(features, row, layout, knots, True, work.rows[0], work.values[0])
     )
     work.rows[0, n], work.values[0, n], work.lengths[0] = bias, ONE, n + uint64(1)
 
 
-@step
+@inline
 def read_curves(weights: np.ndarray, curves: int, work: Work) -> None:
-    """Write the first list's values. Each cell writes four, and the next overwrites those too many."""
+    """Write the first list's values. Each feature writes four, and the next overwrites those too many."""
     places, shares = work.places, work.shares
     n, look, count = uint64(0), uint64(0), uint64(work.lengths[0] - 1)
     while n < count:

@@ -14,7 +14,7 @@ from numba import float32, int32, int64, uint8, uint16, uint64
 from lazybag.encoding.basis import MAX_RANK
 from lazybag.kernels.batch_forward import forward
 from lazybag.kernels.batch_inputs import WORK, Work, expand, first_row, read_curves
-from lazybag.kernels.compile import kernel, reads, step, writes
+from lazybag.kernels.compile import inline, kernel, reads, writes
 from lazybag.kernels.objectives import ERRORS, ONE, OUTPUTS, SCORES, ZERO, error_signal, squash, to_deltas
 from lazybag.kernels.vectors import (
     Vec,
@@ -36,7 +36,7 @@ RATE, INPUT_RATE, DECAY, LASSO, CURVE_LASSO, AVERAGING = range(6)
 BETA1, BETA2 = 0.9, 0.99
 
 
-@step
+@inline
 def sent_back(weights: np.ndarray, row: int, deltas: np.ndarray, layer: int) -> float:
     """The delta of the input that has this row of weights."""
     products = zeros(STRIP)
@@ -45,14 +45,14 @@ def sent_back(weights: np.ndarray, row: int, deltas: np.ndarray, layer: int) -> 
     return total(products)
 
 
-@step
+@inline
 def add(values: Vec, row: int, column: int, matrix: np.ndarray) -> None:
     store(matrix, row, column, load(matrix, row, column, MAX_RANK) + values)
 
 
-@step
+@inline
 def backward_to_curves(weights: np.ndarray, curves: int, gradient: np.ndarray, deltas: np.ndarray, work: Work) -> None:
-    """The inputs' deltas replace their values. What lands on a curve that a cell lacks has a pace of 0."""
+    """The inputs' deltas replace their values. What lands on a curve that a feature lacks has a pace of 0."""
     places, shares, count = work.places, work.shares, uint64(work.lengths[0] - 1)
     for n in range(count):
         work.values[0, n] = sent_back(weights, work.rows[0, n], deltas, 0)
@@ -66,7 +66,7 @@ def backward_to_curves(weights: np.ndarray, curves: int, gradient: np.ndarray, d
         n, look = uint64(places[third]), look + uint64(3)
 
 
-@step
+@inline
 def backward(
     weights: np.ndarray, errors: np.ndarray, boost: float, gradient: np.ndarray, deltas: np.ndarray, work: Work
 ) -> None:
@@ -96,7 +96,7 @@ def backward(
                 deltas[layer - 1, uint64(index[n] - first)] = sent_back(weights, index[n], deltas, layer) * boost
 
 
-@step
+@inline
 def adam(row: int, unit: int, rate: Vec, decay: float, state: np.ndarray) -> Vec:
     """Update the moments of 16 weights and clear their gradient. Return where AdamW would move them."""
     slope = load(state[GRADIENT], row, unit, LANES)
@@ -108,7 +108,7 @@ def adam(row: int, unit: int, rate: Vec, decay: float, state: np.ndarray) -> Vec
     return flush(load(state[WEIGHTS], row, unit, LANES) * decay + first * rate / root(second))
 
 
-@step
+@inline
 def optimise_curves(plan: np.ndarray, curves: int, sides: np.ndarray, pace: np.ndarray, state: np.ndarray) -> None:
     """One AdamW step and a lasso on the curves, whose first row is `curves`."""
     weights, gradient = state[WEIGHTS], state[GRADIENT]
@@ -133,7 +133,7 @@ def optimise_curves(plan: np.ndarray, curves: int, sides: np.ndarray, pace: np.n
             store(weights, curves, nearest + knot * stride, height)
 
 
-@step
+@inline
 def optimise(
     plan: np.ndarray, n_inputs: int, curves: int, sides: np.ndarray, pace: np.ndarray, state: np.ndarray
 ) -> None:
@@ -168,7 +168,7 @@ def optimise(
     *(reads(uint8, 1), writes(float32, 3), writes(float32, 2), writes(float32, 2), WORK),
 )
 def train_steps(
-    cells: np.ndarray,
+    features: np.ndarray,
     labels: np.ndarray,
     targets: np.ndarray,
     batches: np.ndarray,
@@ -200,11 +200,11 @@ def train_steps(
         if halt[0]:
             break
         for at in range(size):
-            for cell in range(0, cells.shape[1], LANES):
-                prefetch(cells, batches[batch, min(at + 2, size - 1)], cell)
+            for feature in range(0, features.shape[1], LANES):
+                prefetch(features, batches[batch, min(at + 2, size - 1)], feature)
             row = batches[batch, at]
             label = labels[row]
-            expand(cells, row, layout, knots, n_inputs, curved, work)
+            expand(features, row, layout, knots, n_inputs, curved, work)
             if curved:
                 read_curves(weights, curves, work)
             forward(weights, n_inputs, keep, shifts[batch, at], scores, work)

@@ -43,7 +43,7 @@ def writes(dtype: Any, n_axes: int) -> Any:
     return types.Array(dtype, n_axes, "C")
 
 
-def step(function: Kernel) -> Kernel:
+def inline(function: Kernel) -> Kernel:
     """A part of a kernel: inlined there, and not callable from Python."""
     return njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(function)
 

@@ -9,10 +9,11 @@ from typing import cast
 import numpy as np
 from numba import int64, uint64
 
-from lazybag.kernels.compile import step
+from lazybag.kernels.compile import inline
 from lazybag.kernels.vectors import (
     ROUNDER,
     Vec,
+    absolute,
     at_least,
     at_most,
     between,
@@ -21,7 +22,6 @@ from lazybag.kernels.vectors import (
     highest_in_fours,
     lanes_above,
     load,
-    size,
     store,
     total,
     two_to_the,
@@ -38,7 +38,7 @@ LOG2_E = 1.4426950408889634
 ZERO, HALF, ONE = cast(list[float], list(np.array([0, 0.5, 1], np.float32)))
 
 
-@step
+@inline
 def exp_parts(x: Vec, sign: float) -> tuple[Vec, Vec, Vec]:
     """``exp(sign * x)`` to float32's precision: a power of two, times Padé's numerator over his denominator."""
     x = at_most(at_least(x, -30.0), 30.0)
@@ -48,19 +48,19 @@ def exp_parts(x: Vec, sign: float) -> tuple[Vec, Vec, Vec]:
     return two_to_the(shifted), even + odd * r, even - odd * r
 
 
-@step
+@inline
 def exp(x: Vec) -> Vec:
     power, above, below = exp_parts(x, 1.0)
     return power * above / below
 
 
-@step
+@inline
 def sigmoid(x: Vec, height: Vec = 1.0) -> Vec:
     power, above, below = exp_parts(x, -1.0)
     return height * below / (power * above + below)
 
 
-@step
+@inline
 def squash(objective: int, n_outputs: int, signal: np.ndarray) -> None:
     """Turn the scores into outputs."""
     if objective != Objective.SOFTMAX.value:
@@ -78,7 +78,7 @@ def squash(objective: int, n_outputs: int, signal: np.ndarray) -> None:
         store(signal, OUTPUTS, first, load(signal, OUTPUTS, first, LANES) / total(powers))
 
 
-@step
+@inline
 def mine_and_rival(n_outputs: int, low: int, high: int, signal: np.ndarray) -> tuple[Vec, Vec]:
     """The highest of the true class's outputs, `low` up to `high`, and of the others: in every output's lane."""
     outputs = between(0, n_outputs, load(signal, OUTPUTS, 0, LANES), ZERO)
@@ -94,7 +94,7 @@ def mine_and_rival(n_outputs: int, low: int, high: int, signal: np.ndarray) -> t
     return highest(mine), highest(rival)
 
 
-@step
+@inline
 def error_signal(
     objective: int,
     n_outputs: int,
@@ -133,14 +133,14 @@ def error_signal(
         errors = between(low - first, high - first, raised, lowered)
         if blend:
             plain = between(low - first, high - first, ONE - outputs, ZERO - outputs)
-            errors = errors * (ONE - blend) + where_at_least(size(plain), tolerance, plain) * blend
+            errors = errors * (ONE - blend) + where_at_least(absolute(plain), tolerance, plain) * blend
         errors = between(0, n_outputs - first, errors, ZERO)
         store(signal, ERRORS, first, errors)
-        wrong |= lanes_above(size(errors), ZERO)
+        wrong |= lanes_above(absolute(errors), ZERO)
     return wrong != 0
 
 
-@step
+@inline
 def to_deltas(objective: int, n_outputs: int, signal: np.ndarray) -> None:
     """Turn the errors into what is sent back: squared error also passes through the sigmoid's slope."""
     if objective == Objective.SSE.value or objective == Objective.CB_SSE.value:

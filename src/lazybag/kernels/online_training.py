@@ -3,13 +3,13 @@
 Vectors run across hidden units, so one kernel is fast for a single net and for a bag. The units come
 in blocks of 16, and the `per-class` topology has several nets, each with its own blocks and outputs.
 
-features  float32 (rows, features)
-weights   float32 (weight rows, 16). Each block has a row per feature, one of biases, and one per
+terms  float32 (rows, terms)
+weights   float32 (weight rows, 16). Each block has a row per term, one of biases, and one per
           output of its net. After the last block, each output has a row with its bias in lane 0.
 hidden    float32 (blocks, 16)
 masks     float32 (blocks of one net + 1, 16): 1 for each real unit; and last, 1 for lane 0 only
-tiles     float32 (tiles, features + 3, 64): 64 rows side by side, to be judged after each epoch. Under
-          their features are their labels, and how much each counts as trained on and as held out.
+tiles     float32 (tiles, terms + 3, 64): 64 rows side by side, to be judged after each epoch. Under
+          their terms are their labels, and how much each counts as trained on and as held out.
 history   float64 (epochs, 6)
 """
 
@@ -18,15 +18,15 @@ from typing import NamedTuple
 import numpy as np
 from numba import boolean, float32, float64, int32, int64, types, uint8, uint64
 
-from lazybag.kernels.compile import kernel, reads, step, writes
+from lazybag.kernels.compile import inline, kernel, reads, writes
 from lazybag.kernels.objectives import ERRORS, LOWEST, ONE, OUTPUTS, ZERO, error_signal, sigmoid, to_deltas
 from lazybag.kernels.vectors import (
     Vec,
+    absolute,
     add_fours,
     at_least,
     between,
     load,
-    size,
     store,
     total,
     totals_in_fours,
@@ -42,7 +42,7 @@ NUDGE = 2.0**-50  # too small to matter, but keeps velocities from decaying into
 
 
 class Rule(NamedTuple):
-    n_features: int
+    n_terms: int
     width: int
     n_nets: int
     n_blocks: int  # in each net
@@ -59,18 +59,18 @@ class Rule(NamedTuple):
 RULE = types.NamedTuple([*[int64] * 7, float64, float64, float64, int64, boolean], Rule)
 
 
-@step
+@inline
 def block_row(block: int, rule: Rule) -> int:
-    return block * (rule.n_features + 1 + rule.own)
+    return block * (rule.n_terms + 1 + rule.own)
 
 
-@step
+@inline
 def get(matrix: np.ndarray, row: int) -> Vec:
     """A row of a matrix that is 16 wide. Knowing that saves a multiplication."""
     return load(matrix, 0, row * LANES, LANES)
 
 
-@step
+@inline
 def hidden_sums(x: np.ndarray, w: np.ndarray, first: int, n: int) -> Vec:
     """Four sums side by side, because each addition waits for the one before."""
     a, b, c, d = get(w, first + n), zeros(LANES), zeros(LANES), zeros(LANES)
@@ -86,18 +86,18 @@ def hidden_sums(x: np.ndarray, w: np.ndarray, first: int, n: int) -> Vec:
     return (a + b) + (c + d)
 
 
-@step
+@inline
 def products(output: int, w: np.ndarray, rule: Rule, hidden: np.ndarray) -> Vec:
     """The lanes add up to this output's score, or past the last output to that one's."""
     output = min(output, rule.n_nets * rule.own - 1)
     net = output // rule.own if rule.n_nets > 1 else 0
     sums = get(w, block_row(rule.n_nets * rule.n_blocks, rule) + output)
     for block in range(net * rule.n_blocks, (net + 1) * rule.n_blocks):
-        sums += get(w, block_row(block, rule) + rule.n_features + 1 + output - net * rule.own) * get(hidden, block)
+        sums += get(w, block_row(block, rule) + rule.n_terms + 1 + output - net * rule.own) * get(hidden, block)
     return sums
 
 
-@step
+@inline
 def forward(
     x: np.ndarray, w: np.ndarray, rule: Rule, masks: np.ndarray, hidden: np.ndarray, signal: np.ndarray
 ) -> None:
@@ -105,7 +105,7 @@ def forward(
     for net in range(rule.n_nets):
         for own in range(rule.n_blocks):
             block = net * rule.n_blocks + own
-            sums = hidden_sums(x, w, block_row(block, rule), rule.n_features)
+            sums = hidden_sums(x, w, block_row(block, rule), rule.n_terms)
             store(hidden, 0, block * LANES, sigmoid(sums, get(masks, own)))
     n_outputs = rule.n_nets * rule.own
     for first in range(0, n_outputs, LANES):
@@ -118,21 +118,21 @@ def forward(
         store(signal, OUTPUTS, first, sigmoid(scores))
 
 
-@step
+@inline
 def move(row: int, push: Vec, factor: float, momentum: float, w: np.ndarray, velocity: np.ndarray) -> None:
     moved = (get(velocity, row) * momentum + NUDGE) + push * factor
     store(velocity, 0, row * LANES, moved)
     store(w, 0, row * LANES, get(w, row) + moved)
 
 
-@step
+@inline
 def update(
     x: np.ndarray, deltas: np.ndarray, rule: Rule, masks: np.ndarray, hidden: np.ndarray, state: np.ndarray
 ) -> None:
     """Ours: a net whose outputs have no error is left alone, its velocity too."""
     w, velocity = state[WEIGHTS], state[VELOCITY]
     n, biases, rate, momentum = (
-        rule.n_features,
+        rule.n_terms,
         block_row(rule.n_nets * rule.n_blocks, rule),
         float32(rule.rate),
         float32(rule.momentum),
@@ -152,19 +152,19 @@ def update(
                 back += get(w, row) * deltas[uint64(k)]
                 move(row, units * rate, deltas[uint64(k)], momentum, w, velocity)
             back *= units * (ONE - units) * rate
-            for feature in range(n):
-                move(first + feature, back, x[feature], momentum, w, velocity)
+            for term in range(n):
+                move(first + term, back, x[term], momentum, w, velocity)
             move(first + n, back, ONE, momentum, w, velocity)
         for k in outputs:
             move(biases + k, get(masks, rule.n_blocks) * rate, deltas[uint64(k)], momentum, w, velocity)
 
 
-@step
+@inline
 def train_epoch(
-    lesson: tuple[np.ndarray, ...], rule: Rule, state: np.ndarray, hidden: np.ndarray, signal: np.ndarray
+    draw: tuple[np.ndarray, ...], rule: Rule, state: np.ndarray, hidden: np.ndarray, signal: np.ndarray
 ) -> int:
     """Train on the rows in `order`. Return how many caused an update."""
-    features, labels, order, schedule, row_margins, masks, halt, erred = lesson
+    terms, labels, order, schedule, row_margins, masks, halt, erred = draw
     w, deltas, n_outputs = state[WEIGHTS], signal[ERRORS], rule.n_nets * rule.own
     n_updates, margin, blend, tolerance = 0, schedule[0], schedule[1], float32(rule.tolerance)
     for at in range(len(order)):
@@ -176,7 +176,7 @@ def train_epoch(
         # the next: a fifth less time for a tiny net.
         if erred[row]:
             erred[row] = 0
-        forward(features[row], w, rule, masks, hidden, signal)
+        forward(terms[row], w, rule, masks, hidden, signal)
         if error_signal(rule.objective, n_outputs, rule.nodes, labels[row], margin, tolerance, blend, signal):
             to_deltas(rule.objective, n_outputs, signal)
             n_updates, erred[row] = n_updates + 1, 1
@@ -185,21 +185,21 @@ def train_epoch(
         else:
             for first in range(0, n_outputs, LANES):
                 store(signal, ERRORS, first, zeros(LANES))
-        update(features[row], deltas, rule, masks, hidden, state)
+        update(terms[row], deltas, rule, masks, hidden, state)
     return n_updates
 
 
-@step
+@inline
 def small(rule: Rule, n_outputs: int) -> Rule:
     """The same rule, for a net of one block."""
     rest = rule.objective, rule.tolerance, rule.rate, rule.momentum, rule.patience, rule.lazy
-    return Rule(rule.n_features, rule.width, 1, 1, n_outputs, 1, *rest)
+    return Rule(rule.n_terms, rule.width, 1, 1, n_outputs, 1, *rest)
 
 
-@step
+@inline
 def score_tile(tile: np.ndarray, w: np.ndarray, rule: Rule, scratch: np.ndarray) -> None:
     """Scores for 64 rows, into `scratch` after its 16 rows for hidden units. Five times faster than `forward`."""
-    n, biases = rule.n_features, block_row(rule.n_nets * rule.n_blocks, rule)
+    n, biases = rule.n_terms, block_row(rule.n_nets * rule.n_blocks, rule)
     for output in range(rule.n_nets * rule.own):
         store(scratch, LANES + output, 0, zeros(STRIP) + w[uint64(biases + output), 0])
     for block in range(rule.n_nets * rule.n_blocks):
@@ -207,8 +207,8 @@ def score_tile(tile: np.ndarray, w: np.ndarray, rule: Rule, scratch: np.ndarray)
         n_units = min(LANES, rule.width - block % rule.n_blocks * LANES)
         for unit in range(n_units):
             sums = zeros(STRIP) + w[uint64(first + n), unit]
-            for feature in range(n):
-                sums += load(tile, feature, 0, STRIP) * w[uint64(first + feature), unit]
+            for term in range(n):
+                sums += load(tile, term, 0, STRIP) * w[uint64(first + term), unit]
             store(scratch, unit, 0, sigmoid(sums))
         for k in range(rule.own):
             sums = load(scratch, LANES + net * rule.own + k, 0, STRIP)
@@ -217,10 +217,10 @@ def score_tile(tile: np.ndarray, w: np.ndarray, rule: Rule, scratch: np.ndarray)
             store(scratch, LANES + net * rule.own + k, 0, sums)
 
 
-@step
+@inline
 def judge(tiles: np.ndarray, w: np.ndarray, rule: Rule, halt: np.ndarray, scratch: np.ndarray, now: np.ndarray) -> None:
     """Write accuracy and mean squared error on the training rows, and accuracy on the held-out ones."""
-    n, n_outputs = rule.n_features, rule.n_nets * rule.own
+    n, n_outputs = rule.n_terms, rule.n_nets * rule.own
     single = n_outputs == 1  # it stands for class 1, against a score of 0 for class 0
     right, whole, held_right, held_whole, squares = 0.0, 0.0, 0.0, 0.0, 0.0
     for at in range(len(tiles)):
@@ -244,12 +244,12 @@ def judge(tiles: np.ndarray, w: np.ndarray, rule: Rule, halt: np.ndarray, scratc
     now[ACCURACY], now[MSE], now[HELD_ACCURACY] = right / whole, squares / (whole * n_outputs), held_right / held_whole
 
 
-@step
+@inline
 def total_size(w: np.ndarray, rule: Rule, skip: int, n_rows: int) -> float:
     sizes = zeros(LANES)
     for block in range(rule.n_nets * rule.n_blocks):
         for row in range(n_rows):
-            sizes += size(load(w, block_row(block, rule) + skip + row, 0, LANES))
+            sizes += absolute(load(w, block_row(block, rule) + skip + row, 0, LANES))
     return total(sizes)
 
 
@@ -259,7 +259,7 @@ def total_size(w: np.ndarray, rule: Rule, skip: int, n_rows: int) -> float:
     *(writes(float32, 2), writes(float32, 2), writes(float32, 2), writes(uint8, 1), writes(float64, 2)),
 )
 def train_epochs(
-    features: np.ndarray,
+    terms: np.ndarray,
     labels: np.ndarray,
     orders: np.ndarray,
     schedule: np.ndarray,
@@ -283,21 +283,21 @@ def train_epochs(
     """
     w = state[WEIGHTS]
     for epoch in range(len(orders)):
-        lesson = features, labels, orders[epoch], schedule[epoch], row_margins, masks, halt, erred
+        draw = terms, labels, orders[epoch], schedule[epoch], row_margins, masks, halt, erred
         # With the sizes of a small net as constants, the loops over them vanish: a quarter less time.
         if len(hidden) == 1 and rule.own == 2:
-            n_updates = train_epoch(lesson, small(rule, 2), state, hidden, signal)
+            n_updates = train_epoch(draw, small(rule, 2), state, hidden, signal)
         elif len(hidden) == 1 and rule.own == 3:
-            n_updates = train_epoch(lesson, small(rule, 3), state, hidden, signal)
+            n_updates = train_epoch(draw, small(rule, 3), state, hidden, signal)
         else:
-            n_updates = train_epoch(lesson, rule, state, hidden, signal)
+            n_updates = train_epoch(draw, rule, state, hidden, signal)
         now = history[epoch]
         judge(tiles, w, rule, halt, scratch, now)
         if halt[0]:
             return epoch
         now[UPDATES] = n_updates
-        now[HIDDEN_SIZE] = total_size(w, rule, 0, rule.n_features)
-        now[OUTPUT_SIZE] = total_size(w, rule, rule.n_features + 1, rule.own)
+        now[HIDDEN_SIZE] = total_size(w, rule, 0, rule.n_terms)
+        now[OUTPUT_SIZE] = total_size(w, rule, rule.n_terms + 1, rule.own)
         kept_by = now[ACCURACY if np.isnan(now[HELD_ACCURACY]) else HELD_ACCURACY]
         if kept_by > record[BEST_KEPT]:
             record[BEST_KEPT] = kept_by

@@ -9,7 +9,7 @@ proba   float64 (rows, classes)
 import numpy as np
 from numba import boolean, float32, float64
 
-from lazybag.kernels.compile import kernel, reads, step, writes
+from lazybag.kernels.compile import inline, kernel, reads, writes
 from lazybag.kernels.objectives import ONE, sigmoid
 from lazybag.kernels.vectors import at_least, load, store, where_at_least, zeros
 from lazybag.model.bag import TIE_BREAK
@@ -18,20 +18,20 @@ from lazybag.model.packing import LANES
 VOTES, OUTPUTS = range(2)
 
 
-@step
-def mix(scores: np.ndarray, say: np.ndarray, start: int, n_rows: int, mixed: np.ndarray) -> None:
+@inline
+def mix(scores: np.ndarray, weights: np.ndarray, start: int, n_rows: int, mixed: np.ndarray) -> None:
     """In float64, because a recalibrated bag's offset may cancel nearly all of this."""
     for k in range(len(mixed)):
         sums = mixed[k]
         for row in range(n_rows):
             sums[row] = 0
-        for member in range(len(say)):
-            own, weight = scores[member, k, start:], say[member, 0, 0]
+        for member in range(len(weights)):
+            own, weight = scores[member, k, start:], weights[member, 0, 0]
             for row in range(n_rows):
                 sums[row] += own[row] * weight
 
 
-@step
+@inline
 def count_votes(scores: np.ndarray, n_members: int, start: int, sums: np.ndarray) -> None:
     """The scores become outputs."""
     votes, outputs = sums[VOTES], sums[OUTPUTS]
@@ -54,7 +54,7 @@ def count_votes(scores: np.ndarray, n_members: int, start: int, sums: np.ndarray
             store(outputs, k, 0, load(outputs, k, 0, LANES) + load(own, k, start, LANES) * factor)
 
 
-@step
+@inline
 def winner(values: np.ndarray) -> int:
     best, top = 0, values[0]
     for k in range(len(values)):
@@ -62,7 +62,7 @@ def winner(values: np.ndarray) -> int:
     return best
 
 
-@step
+@inline
 def write_shares(sums: np.ndarray, lane: int, n_members: int, shares: np.ndarray) -> None:
     whole = 0.0
     for k in range(len(shares)):
@@ -71,7 +71,7 @@ def write_shares(sums: np.ndarray, lane: int, n_members: int, shares: np.ndarray
         shares[k] = sums[VOTES, k, lane] * ((1 - TIE_BREAK) / n_members) + sums[OUTPUTS, k, lane] * (TIE_BREAK / whole)
 
 
-@step
+@inline
 def write_softmax(mixed: np.ndarray, row: int, offset: np.ndarray, raised: int, proba: np.ndarray) -> None:
     """The class `raised`, unless it is -1, ends just above the others."""
     top, whole = -np.inf, 0.0
@@ -93,7 +93,7 @@ def write_softmax(mixed: np.ndarray, row: int, offset: np.ndarray, raised: int, 
 )
 def answer(
     scores: np.ndarray,
-    say: np.ndarray,
+    weights: np.ndarray,
     offset: np.ndarray,
     voting: bool,
     mixing: bool,
@@ -105,12 +105,12 @@ def answer(
     for start in range(0, len(proba), mixed.shape[1]):
         n_rows = min(mixed.shape[1], len(proba) - start)
         if mixing:
-            mix(scores, say, start, n_rows, mixed)
+            mix(scores, weights, start, n_rows, mixed)
         for row in range(n_rows):
             own = proba[start + row]
             if voting:
                 if row % LANES == 0:
-                    count_votes(scores, len(say), start + row, sums)
-                write_shares(sums, row % LANES, len(say), own)
+                    count_votes(scores, len(weights), start + row, sums)
+                write_shares(sums, row % LANES, len(weights), own)
             if mixing:
                 write_softmax(mixed, row, offset, winner(own) if voting else -1, own)

@@ -1,10 +1,10 @@
-"""The first layer's inputs for a block of rows, worked out once for all the members of a team.
+"""The first layer's inputs for a block of rows, worked out once for all the members of a stack.
 
 Four rows make a *quad*. A bit marks each input that is not zero in some row of a quad. The others
 are not written: a number that is zero has curves that are zero.
 
-cells   float32 (rows, cells), in any order
-pieces  float32 (features + 1, 2 * curves + spare): see `lazybag.model.packing.curve_pieces`. Empty without curves.
+features   float32 (rows, features), in any order
+pieces  float32 (terms + 1, 2 * curves + spare): see `lazybag.model.packing.curve_pieces`. Empty without curves.
 """
 
 from typing import NamedTuple
@@ -13,9 +13,9 @@ import numpy as np
 from numba import int64, uint64
 
 from lazybag.encoding.basis import FIRST, FIRST_INPUT, LEVELS, N_INPUTS, N_KNOTS
-from lazybag.kernels.compile import step
+from lazybag.kernels.compile import inline
 from lazybag.kernels.objectives import ONE, ZERO
-from lazybag.kernels.vectors import lanes_above, load, lowest_bit, size, store, where_at_least, zeros
+from lazybag.kernels.vectors import absolute, lanes_above, load, lowest_bit, store, where_at_least, zeros
 from lazybag.model.packing import CURVE_LANES, LANES, Packing, aligned_zeros, padded, staggered
 
 QUAD = 4
@@ -27,11 +27,11 @@ FIRST_ROWS = uint64(0x1111_1111_1111_1111)  # of the quads in a block
 class Scratch(NamedTuple):
     """Room for one block."""
 
-    column: np.ndarray  # float32 (2, 64): one cell's values, and which of its pieces each is on
+    column: np.ndarray  # float32 (2, 64): one feature's values, and which of its pieces each is on
     inputs: np.ndarray  # float32 (rows, inputs * members): or once for all members, without curves
     marks: np.ndarray  # uint64 (2, quads, words): for the inputs, and for hidden units
     hidden: np.ndarray  # float32 (2, rows, width): layers take turns
-    features: np.ndarray  # uint32 (rows, room): lists of the features that are looked up
+    terms: np.ndarray  # uint32 (rows, room): lists of the terms that are looked up
     values: np.ndarray  # float32, likewise
     lengths: np.ndarray  # int64 (rows,)
 
@@ -52,18 +52,18 @@ def new_scratch(packing: Packing, n_members: int, n_rows: int) -> Scratch:
     )
 
 
-@step
+@inline
 def busy_rows(n_rows: int, always: bool, scratch: Scratch) -> int:
     """A bit for each row of the quads in which a value in `scratch.column` is not zero, or `always`."""
-    rows = lanes_above(size(load(scratch.column, 0, 0, WORD)), ZERO - always)
+    rows = lanes_above(absolute(load(scratch.column, 0, 0, WORD)), ZERO - always)
     rows |= rows >> uint64(2)
     return ((rows | rows >> BIT) & (FIRST_ROWS >> uint64(WORD - n_rows))) * uint64(2**QUAD - 1)
 
 
-@step
-def find_pieces(cell: int, layout: np.ndarray, knots: np.ndarray, n_rows: int, scratch: Scratch) -> None:
-    """For each value in `scratch.column`, which piece of the cell's curves it is on, or -1 for none."""
-    column, levels = scratch.column, layout[cell, LEVELS]
+@inline
+def find_pieces(feature: int, layout: np.ndarray, knots: np.ndarray, n_rows: int, scratch: Scratch) -> None:
+    """For each value in `scratch.column`, which piece of the feature's curves it is on, or -1 for none."""
+    column, levels = scratch.column, layout[feature, LEVELS]
     if levels:
         for row in range(n_rows):
             x = column[0, row]
@@ -71,16 +71,16 @@ def find_pieces(cell: int, layout: np.ndarray, knots: np.ndarray, n_rows: int, s
         return
     for start in range(0, n_rows, LANES):
         values, passed = load(column, 0, start, LANES), zeros(LANES)
-        for knot in range(layout[cell, N_KNOTS]):
-            passed += where_at_least(values, knots[cell, knot], ONE)
+        for knot in range(layout[feature, N_KNOTS]):
+            passed += where_at_least(values, knots[feature, knot], ONE)
         store(column, 1, start, passed)
 
 
-@step
+@inline
 def read_pieces(
     pieces: np.ndarray, first: int, place: int, count: int, start: int, stop: int, scratch: Scratch
 ) -> None:
-    """Write some rows' `count` inputs from `place` on, for all members. The next cell overwrites those too many."""
+    """Write some rows' `count` inputs from `place` on, for all members. The next feature overwrites those too many."""
     lanes = (pieces.shape[1] - CURVE_LANES) // 2
     for lane in range(0, count, CURVE_LANES):
         for row in range(start, stop):
@@ -91,7 +91,7 @@ def read_pieces(
             store(scratch.inputs, row, place + lane, load(pieces, piece, lane, CURVE_LANES) + rise)
 
 
-@step
+@inline
 def mark(first: int, count: int, marks: np.ndarray) -> None:
     """Mark `count` inputs from `first` on, in each of these quads."""
     for at in range(first, first + count):
@@ -99,9 +99,9 @@ def mark(first: int, count: int, marks: np.ndarray) -> None:
             marks[quad, uint64(at) // uint64(WORD)] |= BIT << uint64(at) % uint64(WORD)
 
 
-@step
+@inline
 def write_inputs(
-    cells: np.ndarray,
+    features: np.ndarray,
     layout: np.ndarray,
     knots: np.ndarray,
     pieces: np.ndarray,
@@ -114,17 +114,17 @@ def write_inputs(
     for quad in range(n_rows // QUAD):
         for word in range(marks.shape[1]):
             marks[quad, word] = 0
-    for cell in range(cells.shape[1]):
-        feature, first, count = layout[cell, FIRST], layout[cell, FIRST_INPUT], layout[cell, N_INPUTS]
-        if not count or (not len(pieces) and (layout[cell, LEVELS] or layout[cell, N_KNOTS])):
+    for feature in range(features.shape[1]):
+        term, first, count = layout[feature, FIRST], layout[feature, FIRST_INPUT], layout[feature, N_INPUTS]
+        if not count or (not len(pieces) and (layout[feature, LEVELS] or layout[feature, N_KNOTS])):
             continue
-        for row in range(len(cells)):
-            column[0, row] = cells[row, cell]
-        for row in range(len(cells), n_rows):
-            column[0, row] = cells[len(cells) - 1, cell]
-        busy = busy_rows(n_rows, layout[cell, LEVELS] > 0, scratch)
+        for row in range(len(features)):
+            column[0, row] = features[row, feature]
+        for row in range(len(features), n_rows):
+            column[0, row] = features[len(features) - 1, feature]
+        busy = busy_rows(n_rows, layout[feature, LEVELS] > 0, scratch)
         if busy and len(pieces):
-            find_pieces(cell, layout, knots, n_rows, scratch)
+            find_pieces(feature, layout, knots, n_rows, scratch)
         while busy:
             start = uint64(lowest_bit(busy))
             carried = busy + (BIT << start)  # clears the first run of busy rows, and sets the bit after it
@@ -132,7 +132,7 @@ def write_inputs(
             n_marks += count * int64(stop - start) // QUAD
             mark(first, count, marks[start // uint64(QUAD) : stop // uint64(QUAD)])
             if len(pieces):
-                read_pieces(pieces, feature, first * apart, count * apart, start, stop, scratch)
+                read_pieces(pieces, term, first * apart, count * apart, start, stop, scratch)
             else:
                 for row in range(start, stop):
                     scratch.inputs[row, uint64(first)] = column[0, row]

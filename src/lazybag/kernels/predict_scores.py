@@ -1,4 +1,4 @@
-"""A team's scores, a block of rows at a time: see `lazybag.kernels.predict_inputs`.
+"""A stack's scores, a block of rows at a time: see `lazybag.kernels.predict_inputs`.
 
 A quad's sums stay in registers, so each weight is read once for its four rows: twice as fast
 as a row at a time. Only marked inputs are visited. The others would add exactly nothing, so a
@@ -14,17 +14,17 @@ import numpy as np
 from numba import boolean, float32, int32, int64, uint32, uint64
 
 from lazybag.kernels.batch_forward import weighted_rows
-from lazybag.kernels.batch_inputs import first_row, list_features
-from lazybag.kernels.compile import kernel, reads, reads_strided, step, writes
+from lazybag.kernels.batch_inputs import first_row, list_terms
+from lazybag.kernels.compile import inline, kernel, reads, reads_strided, writes
 from lazybag.kernels.objectives import ZERO, sigmoid
 from lazybag.kernels.predict_inputs import BIT, NONE, QUAD, WORD, Scratch, write_inputs
 from lazybag.kernels.vectors import TILE, at_least, lanes_above, load, lowest_bit, store, totals, zeros
 from lazybag.model.packing import LANES, STRIP
 
 
-@step
+@inline
 def add_listed(weights: np.ndarray, bias: int, n_rows: int, scratch: Scratch) -> None:
-    """Start the first layer's sums with the bias and the listed features, which the rows of a quad seldom share."""
+    """Start the first layer's sums with the bias and the listed terms, which the rows of a quad seldom share."""
     sums, longest = scratch.hidden[0], 1
     for row in range(n_rows):
         longest = max(longest, scratch.lengths[row])
@@ -33,11 +33,11 @@ def add_listed(weights: np.ndarray, bias: int, n_rows: int, scratch: Scratch) ->
             for row in range(n_rows):
                 own = load(sums, row, unit, STRIP) if start else load(weights, bias, unit, STRIP)
                 stop = min(start + WORD, scratch.lengths[row])
-                own = weighted_rows(weights, scratch.features[row], scratch.values[row], start, stop, unit, own)
+                own = weighted_rows(weights, scratch.terms[row], scratch.values[row], start, stop, unit, own)
                 store(sums, row, unit, own)
 
 
-@step
+@inline
 def mark_units(hidden: np.ndarray, n_rows: int, marks: np.ndarray) -> None:
     for quad in range(n_rows // QUAD):
         for word in range(hidden.shape[1] // WORD):
@@ -47,7 +47,7 @@ def mark_units(hidden: np.ndarray, n_rows: int, marks: np.ndarray) -> None:
             marks[quad, word] = fired
 
 
-class Task(NamedTuple):
+class LayerPass(NamedTuple):
     """What one layer works on. Input ``n`` is in column ``n * apart + offset``."""
 
     weights: np.ndarray  # its own rows, which end with the biases
@@ -60,25 +60,25 @@ class Task(NamedTuple):
     hidden: np.ndarray
 
 
-@step
-def sum_quads(task: Task, n_words: int, n_rows: int, floor: float) -> None:
+@inline
+def sum_quads(layer: LayerPass, n_words: int, n_rows: int, floor: float) -> None:
     """Write the layer's sums, raised to `floor`."""
-    weights, inputs, hidden = task.weights, task.inputs, task.hidden
+    weights, inputs, hidden = layer.weights, layer.inputs, layer.hidden
     for unit in range(0, weights.shape[1], TILE):
-        for first in range(0, n_words, task.span):
-            stop = min(first + task.span, n_words)
+        for first in range(0, n_words, layer.span):
+            stop = min(first + layer.span, n_words)
             for quad in range(n_rows // QUAD):
                 row = QUAD * quad
-                if first or task.started:
+                if first or layer.started:
                     a, b = load(hidden, row, unit, TILE), load(hidden, row + 1, unit, TILE)
                     c, d = load(hidden, row + 2, unit, TILE), load(hidden, row + 3, unit, TILE)
                 else:
                     a = b = c = d = load(weights, len(weights) - 1, unit, TILE)
                 for word in range(first, stop):
-                    marked = task.marks[quad, uint64(word)]
+                    marked = layer.marks[quad, uint64(word)]
                     while marked:
                         at = word * WORD + lowest_bit(marked)
-                        own, place = load(weights, at, unit, TILE), uint64(at * task.apart + task.offset)
+                        own, place = load(weights, at, unit, TILE), uint64(at * layer.apart + layer.offset)
                         a, b = a + own * inputs[uint64(row), place], b + own * inputs[uint64(row + 1), place]
                         c, d = c + own * inputs[uint64(row + 2), place], d + own * inputs[uint64(row + 3), place]
                         marked &= marked - BIT
@@ -90,35 +90,35 @@ def sum_quads(task: Task, n_words: int, n_rows: int, floor: float) -> None:
                 store(hidden, row + 3, unit, d)
 
 
-@step
-def sum_lone_row(task: Task, n_words: int, floor: float) -> None:
+@inline
+def sum_lone_row(layer: LayerPass, n_words: int, floor: float) -> None:
     """The same sums to the bit, for a quad that one row fills."""
-    weights, hidden = task.weights, task.hidden
+    weights, hidden = layer.weights, layer.hidden
     for unit in range(0, weights.shape[1], STRIP):
-        sums = load(hidden, 0, unit, STRIP) if task.started else load(weights, len(weights) - 1, unit, STRIP)
+        sums = load(hidden, 0, unit, STRIP) if layer.started else load(weights, len(weights) - 1, unit, STRIP)
         for word in range(n_words):
-            marked = task.marks[0, word]
+            marked = layer.marks[0, word]
             while marked:
                 at = word * WORD + lowest_bit(marked)
-                sums += load(weights, at, unit, STRIP) * task.inputs[0, uint64(at * task.apart + task.offset)]
+                sums += load(weights, at, unit, STRIP) * layer.inputs[0, uint64(at * layer.apart + layer.offset)]
                 marked &= marked - BIT
         for row in range(QUAD):
             store(hidden, row, unit, at_least(sums, floor))
 
 
-@step
-def write_units(task: Task, smooth: bool, lone: bool, n_rows: int) -> None:
-    n_words, floor = max(len(task.weights) - 2, 0) // WORD + 1, -np.inf if smooth else ZERO
+@inline
+def write_units(layer: LayerPass, sigmoid_units: bool, lone: bool, n_rows: int) -> None:
+    n_words, floor = max(len(layer.weights) - 2, 0) // WORD + 1, -np.inf if sigmoid_units else ZERO
     if lone:
-        sum_lone_row(task, n_words, floor)
+        sum_lone_row(layer, n_words, floor)
     else:
-        sum_quads(task, n_words, n_rows, floor)
-    for row in range(n_rows if smooth else 0):
-        for unit in range(0, task.hidden.shape[1], LANES):
-            store(task.hidden, row, unit, sigmoid(load(task.hidden, row, unit, LANES)))
+        sum_quads(layer, n_words, n_rows, floor)
+    for row in range(n_rows if sigmoid_units else 0):
+        for unit in range(0, layer.hidden.shape[1], LANES):
+            store(layer.hidden, row, unit, sigmoid(load(layer.hidden, row, unit, LANES)))
 
 
-@step
+@inline
 def output_layer(weights: np.ndarray, hidden: np.ndarray, start: int, n_rows: int, scores: np.ndarray) -> None:
     first, biases = len(weights) - 2 * len(scores), len(weights) - len(scores)
     for unit in range(0, weights.shape[1], TILE):
@@ -138,47 +138,47 @@ def output_layer(weights: np.ndarray, hidden: np.ndarray, start: int, n_rows: in
     *(writes(uint32, 2), writes(float32, 2), writes(int64, 1)),
 )
 def score_rows(
-    cells: np.ndarray,
+    features: np.ndarray,
     layout: np.ndarray,
     knots: np.ndarray,
     pieces: np.ndarray,
     members: np.ndarray,
     n_inputs: int,
     depth: int,
-    smooth: bool,
+    sigmoid_units: bool,
     scores: np.ndarray,
     column: np.ndarray,
     inputs: np.ndarray,
     marks: np.ndarray,
     hidden: np.ndarray,
-    features: np.ndarray,
+    terms: np.ndarray,
     values: np.ndarray,
     lengths: np.ndarray,
 ) -> None:
-    """Write every member's scores for every row, with sigmoid units if `smooth` and otherwise ReLU.
+    """Write every member's scores for every row, with sigmoid units if `sigmoid_units` and otherwise ReLU.
 
     The `Scratch` comes in parts, which numba accepts sooner.
     """
-    scratch = Scratch(column, inputs, marks, hidden, features, values, lengths)
+    scratch = Scratch(column, inputs, marks, hidden, terms, values, lengths)
     width, curved = members.shape[2], len(pieces) > 0
     apart = len(members) if curved else 1
-    for start in range(0, len(cells), len(inputs)):
-        own = cells[start : start + len(inputs)]
+    for start in range(0, len(features), len(inputs)):
+        own = features[start : start + len(inputs)]
         n_rows, n_listed = (len(own) + QUAD - 1) // QUAD * QUAD, 0
         n_marks = write_inputs(own, layout, knots, pieces, apart, n_rows, scratch)
         span, lone = max(n_inputs * (n_rows // QUAD) // (n_marks + 1), 1), len(own) == 1
-        for row in range(n_rows if features.shape[1] else 0):
-            lengths[row] = list_features(own, min(row, len(own) - 1), layout, knots, False, features[row], values[row])
+        for row in range(n_rows if terms.shape[1] else 0):
+            lengths[row] = list_terms(own, min(row, len(own) - 1), layout, knots, False, terms[row], values[row])
             n_listed += lengths[row]
         for member in range(len(members)):
             weights, offset = members[member], member if curved else 0
             if n_listed:
                 add_listed(weights, n_inputs, n_rows, scratch)
-            task = Task(weights[: n_inputs + 1], inputs, apart, offset, marks[0], span, n_listed > 0, hidden[0])
-            write_units(task, smooth, lone, n_rows)
+            layer = LayerPass(weights[: n_inputs + 1], inputs, apart, offset, marks[0], span, n_listed > 0, hidden[0])
+            write_units(layer, sigmoid_units, lone, n_rows)
             for at in range(1, depth):
                 first, below = first_row(at, n_inputs, width), hidden[1 - at % 2]
                 mark_units(below, n_rows, marks[1])
-                task = Task(weights[first : first + width + 1], below, 1, 0, marks[1], 1, False, hidden[at % 2])
-                write_units(task, smooth, lone, n_rows)
+                layer = LayerPass(weights[first : first + width + 1], below, 1, 0, marks[1], 1, False, hidden[at % 2])
+                write_units(layer, sigmoid_units, lone, n_rows)
             output_layer(weights, hidden[1 - depth % 2], start, n_rows, scores[member])

@@ -116,7 +116,7 @@ def between(builder: Any, low: Any, high: Any, inside: Any, outside: Any) -> Any
 
 
 @_operation(1)
-def size(builder: Any, values: Any) -> Any:
+def absolute(builder: Any, values: Any) -> Any:
     return _call(builder, f"llvm.fabs.v{values.type.count}f32", values.type, [values])
 
 
@@ -133,7 +133,9 @@ def where_at_least(builder: Any, test: Any, threshold: Any, values: Any) -> Any:
 @_operation(1)
 def flush(builder: Any, values: Any) -> Any:
     """Zero what is about to decay into denormal floats, which many CPUs are very slow on."""
-    tiny = builder.fcmp_ordered("<", size(builder, values), ir.Constant(values.type, [2.0**-60] * values.type.count))
+    tiny = builder.fcmp_ordered(
+        "<", absolute(builder, values), ir.Constant(values.type, [2.0**-60] * values.type.count)
+    )
     return builder.select(tiny, ir.Constant(values.type, None), values)
 
 

@@ -11,20 +11,20 @@ from lazybag.encoding.encoder import Encoder
 
 
 class Layer(NamedTuple):
-    """One layer of every member of a team."""
+    """One layer of every member of a stack."""
 
     coefs: np.ndarray  # (members, inputs, outputs)
     intercepts: np.ndarray  # (members, outputs)
 
 
 @dataclass(frozen=True)
-class Team:
+class Stack:
     """The members that share one architecture."""
 
     basis: Basis
     layers: tuple[Layer, ...]
     weight: float = 1.0
-    curves: np.ndarray | None = None  # (members, features, rank), if the basis has a rank
+    curves: np.ndarray | None = None  # (members, terms, rank), if the basis has a rank
 
     @property
     def n_members(self) -> int:
@@ -44,31 +44,31 @@ class Team:
 class Bag:
     """All members, and how their scores become probabilities.
 
-    ``default``: ReLU members; the softmax of `offset` plus each team's weighted mean scores.
-    ``paper``: one team of sigmoid members; the share of their votes. If `recalibrated`, that softmax
+    ``default``: ReLU members; the softmax of `offset` plus each stack's weighted mean scores.
+    ``paper``: one stack of sigmoid members; the share of their votes. If `recalibrated`, that softmax
     instead, with the winner of the vote raised to the top.
     """
 
     recipe: Literal["default", "paper"]
-    teams: tuple[Team, ...]
+    stacks: tuple[Stack, ...]
     offset: np.ndarray  # (classes,)
     recalibrated: bool = False
 
     @property
     def n_members(self) -> int:
-        return sum(team.n_members for team in self.teams)
+        return sum(stack.n_members for stack in self.stacks)
 
     @cached_property
-    def say(self) -> np.ndarray:
+    def member_weights(self) -> np.ndarray:
         """Each member's weight: (members, 1, 1)."""
-        return np.array([[[team.weight / team.n_members]] for team in self.teams for _ in range(team.n_members)])
+        return np.array([[[stack.weight / stack.n_members]] for stack in self.stacks for _ in range(stack.n_members)])
 
     @property
     def width(self) -> int:
-        return max(self.teams, key=lambda team: team.weight).width
+        return max(self.stacks, key=lambda stack: stack.weight).width
 
 
-class Architecture(NamedTuple):
+class Trial(NamedTuple):
     """What a model's summary says of each architecture that was tried."""
 
     name: str
@@ -123,7 +123,7 @@ def probabilities(bag: Bag, scores: np.ndarray) -> np.ndarray:
     """The bag's answer from all members' scores, (members, rows, classes)."""
     if bag.recipe == "paper" and not bag.recalibrated:
         return votes(scores).mean(axis=0)
-    mixed = np.add.reduce(scores * bag.say, axis=0) + bag.offset
+    mixed = np.add.reduce(scores * bag.member_weights, axis=0) + bag.offset
     return softmax(with_winner(mixed, votes(scores).mean(axis=0)) if bag.recalibrated else mixed)
 
 

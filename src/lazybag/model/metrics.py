@@ -10,9 +10,9 @@ BINS = 10
 UNKNOWN = -1  # the label of a row whose class the model has never seen
 
 
-def fingerprint(cells: np.ndarray) -> int:
+def fingerprint(features: np.ndarray) -> int:
     """32 bits by which a report knows the training rows again, and does not take them for new ones."""
-    return crc32(cells.ravel().data)
+    return crc32(features.ravel().data)
 
 
 def true_probability(proba: np.ndarray, labels: np.ndarray) -> np.ndarray:

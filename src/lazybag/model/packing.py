@@ -1,7 +1,7 @@
 """A member's weights as the one matrix that kernels work on: float32 (rows, padded width).
 
 The rows are, for each hidden layer, one per input and then the biases; the curves, with four
-columns for each feature in turn; one per output, holding its weights from the last hidden layer; and
+columns for each term in turn; one per output, holding its weights from the last hidden layer; and
 one per output with its bias in column 0. Padding is zero.
 """
 
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lazybag.encoding.basis import FIRST, LEVELS, MAX_RANK, N_KNOTS, Basis
-from lazybag.model.bag import Layer, Team
+from lazybag.model.bag import Layer, Stack
 
 STRIP = 64  # units that are summed at once for one row; a layer's width is padded to this
 LANES = 16  # numbers in a cache line, and in the vectors of outputs, of rows, and of the on-line kernel's narrow nets
@@ -49,8 +49,8 @@ class Packing(NamedTuple):
     n_outputs: int
 
     @classmethod
-    def of(cls, team: Team) -> "Packing":
-        return cls(team.basis, team.width, len(team.layers) - 1, team.layers[-1].coefs.shape[2])
+    def of(cls, stack: Stack) -> "Packing":
+        return cls(stack.basis, stack.width, len(stack.layers) - 1, stack.layers[-1].coefs.shape[2])
 
     @property
     def room(self) -> int:
@@ -59,17 +59,17 @@ class Packing(NamedTuple):
     @property
     def curve_rows(self) -> slice:
         first = first_row(self.depth, self.basis.n_inputs, self.room)
-        return slice(first, first + -(-self.basis.n_features * MAX_RANK // self.room) * bool(self.basis.rank))
+        return slice(first, first + -(-self.basis.n_terms * MAX_RANK // self.room) * bool(self.basis.rank))
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.curve_rows.stop + 2 * self.n_outputs, self.room
 
     def curves(self, rows: np.ndarray) -> np.ndarray:
-        """A view of the curves' own rows as (members, features, rank)."""
-        return rows.reshape(len(rows), -1, MAX_RANK)[:, : self.basis.n_features, : self.basis.rank]
+        """A view of the curves' own rows as (members, terms, rank)."""
+        return rows.reshape(len(rows), -1, MAX_RANK)[:, : self.basis.n_terms, : self.basis.rank]
 
-    def team(self, packed: np.ndarray) -> Team:
+    def stack(self, packed: np.ndarray) -> Stack:
         """Members packed as (members, rows, padded width), as views. Writing to them writes there."""
         layers, first, width = [], 0, self.width
         for n_inputs, room in [(self.basis.n_inputs,) * 2] + [(width, self.room)] * (self.depth - 1):
@@ -78,33 +78,33 @@ class Packing(NamedTuple):
         outputs, biases = np.split(packed[:, self.curve_rows.stop :], 2, axis=1)
         layers.append(Layer(outputs[:, :, :width].transpose(0, 2, 1), biases[:, :, 0]))
         curves = self.curves(packed[:, self.curve_rows]) if self.basis.rank else None
-        return Team(self.basis, tuple(layers), curves=curves)
+        return Stack(self.basis, tuple(layers), curves=curves)
 
 
-def pack(team: Team) -> np.ndarray:
-    packing = Packing.of(team)
-    packed = aligned_zeros(team.n_members, *packing.shape)
-    views = packing.team(packed)
-    for view, layer in zip(views.layers, team.layers, strict=True):
+def pack(stack: Stack) -> np.ndarray:
+    packing = Packing.of(stack)
+    packed = aligned_zeros(stack.n_members, *packing.shape)
+    views = packing.stack(packed)
+    for view, layer in zip(views.layers, stack.layers, strict=True):
         view.coefs[...], view.intercepts[...] = layer
     if views.curves is not None:
-        views.curves[...] = team.curves
+        views.curves[...] = stack.curves
     return packed
 
 
 def curve_pieces(basis: Basis, curves: np.ndarray) -> np.ndarray:
-    """All members' curves as straight pieces, one for each feature and a last for a level that is absent.
+    """All members' curves as straight pieces, one for each term and a last for a level that is absent.
 
     A row holds the curves' heights where the piece begins, by curve and then by member; their slopes
     likewise; and where it begins. A number's pieces are before its first knot and after each knot.
     """
-    cell, peak, _, fall, height = basis.tents
-    first, levels, n_knots = basis.layout[:, [FIRST, LEVELS, N_KNOTS]][cell].T
-    weights = curves.transpose(1, 2, 0).reshape(len(cell), curves.shape[0] * basis.rank)
+    feature, peak, _, fall, height = basis.tents
+    first, levels, n_knots = basis.layout[:, [FIRST, LEVELS, N_KNOTS]][feature].T
+    weights = curves.transpose(1, 2, 0).reshape(len(feature), curves.shape[0] * basis.rank)
     lanes, is_number = weights.shape[1], levels == 0
     line = weights[first] * is_number[:, None]
-    anchor = np.arange(len(cell)) + ((height == 0) & (n_knots > 0))
-    pieces = np.zeros((len(cell) + 1, 2 * lanes + CURVE_LANES), dtype=np.float32)
+    anchor = np.arange(len(feature)) + ((height == 0) & (n_knots > 0))
+    pieces = np.zeros((len(feature) + 1, 2 * lanes + CURVE_LANES), dtype=np.float32)
     heights, slopes = pieces[:-1, :lanes], pieces[:-1, lanes : 2 * lanes]
     heights[...], slopes[...] = weights[anchor] * height[anchor, None] + line * peak[anchor, None], line
     slopes[:-1] += (weights[1:] - weights[:-1]) * (fall * is_number)[:-1, None]
@@ -112,15 +112,15 @@ def curve_pieces(basis: Basis, curves: np.ndarray) -> np.ndarray:
     return pieces
 
 
-def joined(team: Team, abreast: int) -> Team:
+def joined(stack: Stack, abreast: int) -> Stack:
     """Members of one hidden layer side by side, so many to a net, that together they fill a strip."""
 
     def grouped(array: np.ndarray) -> np.ndarray:
         filled = np.resize(array, (padded(len(array), abreast), *array.shape[1:]))
         return filled.reshape(len(filled) // abreast, abreast, *array.shape[1:])
 
-    (first, biases), (last, ends) = (map(grouped, layer) for layer in team.layers)
-    n_nets, width = len(first), abreast * team.width
+    (first, biases), (last, ends) = (map(grouped, layer) for layer in stack.layers)
+    n_nets, width = len(first), abreast * stack.width
     apart = np.einsum("nauk,ab->naubk", last, np.eye(abreast, dtype=last.dtype))
     hidden = Layer(first.transpose(0, 2, 1, 3).reshape(n_nets, -1, width), biases.reshape(n_nets, width))
-    return Team(team.basis, (hidden, Layer(apart.reshape(n_nets, width, -1), ends.reshape(n_nets, -1))))
+    return Stack(stack.basis, (hidden, Layer(apart.reshape(n_nets, width, -1), ends.reshape(n_nets, -1))))

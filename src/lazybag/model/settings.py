@@ -59,12 +59,12 @@ class Kind:
         """An error that the objectives without a margin skip. Larger ones cost log loss."""
         return 0.005 if self.objective == Objective.SOFTMAX else 0.02
 
-    def for_table(self, n_rows: int, n_cells: int) -> "Kind":
+    def for_table(self, n_rows: int, n_features: int) -> "Kind":
         """More rows need less regularisation, and reward more bins and smaller steps. Few columns need more curves."""
         less = smallness(n_rows)
         return replace(
             self,
-            rank=min(self.rank, 1) if n_cells > 200 else min(self.rank * (2 if n_cells <= 8 else 1), MAX_RANK),
+            rank=min(self.rank, 1) if n_features > 200 else min(self.rank * (2 if n_features <= 8 else 1), MAX_RANK),
             bins=round(self.bins / less**0.2),
             lasso=self.lasso * less**0.6,
             curve_lasso=self.curve_lasso * less**0.6,

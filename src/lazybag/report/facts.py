@@ -64,7 +64,7 @@ def gather_facts(model: Model, rows: Evaluation | None, lines: np.ndarray | None
     }
     if rows is None:
         return facts
-    rises, n_rows = importance(model, rows.cells, rows.labels)
+    rises, n_rows = importance(model, rows.features, rows.labels)
     return facts | {
         "importance": dict(sorted(rises.items(), key=lambda item: -item[1])),
         "importance_rows": n_rows,

@@ -57,9 +57,12 @@ class Table:
     column: Callable[[int], Raw]
     matrix: np.ndarray | None = None  # the whole table, if it holds nothing but numbers
     number_style: str = ""  # the decimal mark that its file suggests, if the values do not say
+    lines: np.ndarray | None = None  # where each row is in its file, from 1
+    unit: str = "line"  # what those count
 
     def take(self, rows: np.ndarray) -> "Table":
-        return replace(self, n_rows=len(rows), column=lambda at: take(self.column(at), rows), matrix=None)
+        lines = None if self.lines is None else self.lines[rows]
+        return replace(self, n_rows=len(rows), column=lambda at: take(self.column(at), rows), matrix=None, lines=lines)
 
 
 def take(raw: Raw, rows: np.ndarray) -> Raw:

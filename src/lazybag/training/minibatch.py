@@ -10,14 +10,14 @@ from lazybag.encoding.basis import FIRST, FIRST_INPUT, MAX_RANK, N_KNOTS, Basis
 from lazybag.inference.compiled import Scorer
 from lazybag.kernels import batch_training as kernels
 from lazybag.kernels.batch_inputs import new_work
-from lazybag.model.bag import Layer, Team
+from lazybag.model.bag import Layer, Stack
 from lazybag.model.packing import LANES, Packing, aligned_zeros, padded
 from lazybag.model.settings import Kind
 from lazybag.training.order import draw_rows
 from lazybag.training.rows import Rows
 
 FULL_PACE = 6  # knots; 10% less log loss with 100 bins on 100,000 generated rows
-FEW_CELLS = 100
+FEW_FEATURES = 100
 CURVE_PACE = 4.0  # times the layers' rate
 LEVEL_SIZE = 0.5  # the spread of the first values of a category's curves
 SELECTING = 1.5  # how far a lasso must have pulled before it has silenced anything
@@ -35,7 +35,7 @@ def batch_size(n_rows: int) -> int:
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class Architecture:
     """What the members of one kind share."""
 
     kind: Kind
@@ -55,15 +55,15 @@ class Blueprint:
     def n_weights(self) -> int:
         return prod(self.packing.shape)
 
-    def scores(self, weights: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        return Scorer(self.packing, weights[None], smooth=False)(cells)[0]
+    def scores(self, weights: np.ndarray, features: np.ndarray) -> np.ndarray:
+        return Scorer(self.packing, weights[None], sigmoid_units=False)(features)[0]
 
-    def finished(self, members: list[np.ndarray], weight: float = 1.0) -> Team:
+    def finished(self, members: list[np.ndarray], weight: float = 1.0) -> Stack:
         """Members in 16 bits: half the file, for an error of 1 in 2,000."""
-        views = self.packing.team(np.array(members, dtype=np.float16))
+        views = self.packing.stack(np.array(members, dtype=np.float16))
         layers = tuple(Layer(*map(np.ascontiguousarray, layer)) for layer in views.layers)
         if views.curves is None or not len(self.basis.levels):
-            return Team(self.basis, layers, weight, views.curves)
+            return Stack(self.basis, layers, weight, views.curves)
         # The running average keeps a trace of what the lasso silenced. Without it, prediction can skip the column.
         first, first_input = self.basis.layout[:, [FIRST, FIRST_INPUT]].T
         heights = np.maximum.reduceat(np.abs(views.curves).max(axis=2), first, axis=1)
@@ -71,14 +71,14 @@ class Blueprint:
             np.linalg.norm(layers[0].coefs.astype(float), axis=2), first_input, axis=1
         )
         heard = sizes >= SILENT * sizes.max(axis=1, keepdims=True)
-        return Team(self.basis, layers, weight, views.curves * heard[:, self.basis.tents.cell, None])
+        return Stack(self.basis, layers, weight, views.curves * heard[:, self.basis.tents.feature, None])
 
     @cached_property
     def _binned(self) -> np.ndarray:
-        """Three rows, with a column for each binned cell: its first knot, that at its median, and its last."""
-        cells = np.flatnonzero(self.basis.layout[:, N_KNOTS])
-        first, n_knots = self.basis.layout[cells, FIRST] + 1, self.basis.layout[cells, N_KNOTS]
-        return np.array([first, first + (self.basis.knots[cells] < 0).sum(axis=1), first + n_knots - 1])
+        """Three rows, with a column for each binned feature: its first knot, that at its median, and its last."""
+        features = np.flatnonzero(self.basis.layout[:, N_KNOTS])
+        first, n_knots = self.basis.layout[features, FIRST] + 1, self.basis.layout[features, N_KNOTS]
+        return np.array([first, first + (self.basis.knots[features] < 0).sum(axis=1), first + n_knots - 1])
 
     @cached_property
     def sides(self) -> np.ndarray:
@@ -90,8 +90,8 @@ class Blueprint:
 
     @property
     def input_pace(self) -> float:
-        """A unit sums the steps of all its cells, so many take smaller ones."""
-        return float((FEW_CELLS / max(len(self.basis.levels), FEW_CELLS)) ** 0.75)
+        """A unit sums the steps of all its features, so many take smaller ones."""
+        return float((FEW_FEATURES / max(len(self.basis.levels), FEW_FEATURES)) ** 0.75)
 
     @property
     def steps_to_select(self) -> float:
@@ -128,31 +128,31 @@ class Blueprint:
         return plan
 
 
-class Trainee:
+class Trainer:
     """A member in training: all that passes between a worker and the caller."""
 
-    def __init__(self, blueprint: Blueprint, rng: np.random.Generator) -> None:
-        self.blueprint, self.rng = blueprint, rng
+    def __init__(self, architecture: Architecture, rng: np.random.Generator) -> None:
+        self.architecture, self.rng = architecture, rng
         self.n_steps = 0
         self.n_updates = 0  # rows backpropagated in the latest round
-        kind = blueprint.kind
-        self.state = aligned_zeros(5, *blueprint.packing.shape)
-        team = blueprint.packing.team(self.state[:1])
-        first, *others = team.layers
-        first.coefs[0] = self._uniform(len(team.basis.levels), *first.coefs.shape[1:])
-        if team.curves is not None:
-            self._start_curves(team.curves[0], team.basis)
+        kind = architecture.kind
+        self.state = aligned_zeros(5, *architecture.packing.shape)
+        stack = architecture.packing.stack(self.state[:1])
+        first, *others = stack.layers
+        first.coefs[0] = self._uniform(len(stack.basis.levels), *first.coefs.shape[1:])
+        if stack.curves is not None:
+            self._start_curves(stack.curves[0], stack.basis)
         for layer in others:
             layer.coefs[0] = self._uniform(kind.width, *layer.coefs.shape[1:])
         others[-1].coefs[0] *= 0.15  # near-equal first outputs: 1% less log loss, and fewer steps
         # Outputs start at 1 / classes. From 0.5, CB1 pushes so many rivals down at once that every unit dies.
-        others[-1].intercepts[0] = -np.log(blueprint.n_classes - 1)
-        kept = rng.random((kind.depth if kind.dropout else 0, SHIFTS + blueprint.packing.room)) >= kind.dropout
+        others[-1].intercepts[0] = -np.log(architecture.n_classes - 1)
+        kept = rng.random((kind.depth if kind.dropout else 0, SHIFTS + architecture.packing.room)) >= kind.dropout
         self.keep = kept / np.float32(1 - kind.dropout)
 
     def _start_curves(self, curves: np.ndarray, basis: Basis) -> None:
         """A number's first curve starts as a line, and its others as nothing. A category's start at random."""
-        levels = basis.levels[basis.tents.cell] > 0
+        levels = basis.levels[basis.tents.feature] > 0
         curves[levels] = self.rng.normal(0, LEVEL_SIZE / basis.rank**0.5, (levels.sum(), basis.rank))
         curves *= basis.has_curve
         curves[basis.layout[basis.levels == 0, FIRST], 0] = 1
@@ -165,18 +165,18 @@ class Trainee:
         return self.state[kernels.AVERAGE]
 
     def advance(self, data: Rows, rows: np.ndarray, n_steps: int, halt: np.ndarray) -> None:
-        blueprint, last = self.blueprint, self.n_steps + n_steps
+        architecture, last = self.architecture, self.n_steps + n_steps
         self.n_updates = 0
-        kind, basis, room = blueprint.kind, blueprint.basis, blueprint.packing.room
+        kind, basis, room = architecture.kind, architecture.basis, architecture.packing.room
         signal, deltas = aligned_zeros(3, padded(data.n_classes, LANES)), aligned_zeros(kind.depth, room)
         work = new_work(len(data.levels), room, kind.depth)
         while self.n_steps < last and not halt[0]:
-            size = min(last - self.n_steps, ROWS_PER_CALL // blueprint.batch)
-            batches = draw_rows(rows, data.weights, size * blueprint.batch, self.rng).reshape(size, -1)
+            size = min(last - self.n_steps, ROWS_PER_CALL // architecture.batch)
+            batches = draw_rows(rows, data.weights, size * architecture.batch, self.rng).reshape(size, -1)
             shifts = self.rng.integers(SHIFTS, size=batches.shape, dtype=np.uint16)
             self.n_updates += kernels.train_steps(
-                *(data.cells, data.labels, data.targets, batches, shifts, blueprint.plan(self.n_steps, size)),
-                *(basis.layout, basis.knots, blueprint.sides, blueprint.pace, basis.n_inputs, data.n_classes),
+                *(data.features, data.labels, data.targets, batches, shifts, architecture.plan(self.n_steps, size)),
+                *(basis.layout, basis.knots, architecture.sides, architecture.pace, basis.n_inputs, data.n_classes),
                 *(int(kind.objective), float(kind.margin), kind.tolerance, self.keep, 1 / (1 - kind.dropout)),
                 *(halt, self.state, signal, deltas, work),
             )

@@ -19,19 +19,19 @@ COLLAPSED = 0.01  # the median lead of the highest output over the next
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """What one net trains on. The cells of its `Rows` are features in full."""
+class Draw:
+    """What one net trains on. The features of its `Rows` are terms in full."""
 
     drawn: np.ndarray  # int32: the rows of an epoch, repeats included
     held: np.ndarray | None = None  # int32: rows by which the weights are kept
     margins: np.ndarray | None = None  # float32: a margin for each row of the table
 
 
-def with_features(data: Rows) -> Rows:
-    """The rows with their features in full, since momentum moves every weight at each update."""
+def with_terms(data: Rows) -> Rows:
+    """The rows with their terms in full, since momentum moves every weight at each update."""
     basis = plain_basis(data.levels)
-    check_limit("rows times features", len(data.labels) * basis.n_features, MAX_CELLS, "Use the default recipe.")
-    return data._replace(cells=basis.features(data.cells), levels=np.zeros(basis.n_features, dtype=np.int32))
+    check_limit("rows times terms", len(data.labels) * basis.n_terms, MAX_CELLS, "Use the default recipe.")
+    return data._replace(features=basis.terms(data.features), levels=np.zeros(basis.n_terms, dtype=np.int32))
 
 
 class Net:
@@ -39,19 +39,19 @@ class Net:
 
     lazy = True  # the benchmark turns this off, to measure what skipping rows saves
 
-    def __init__(self, recipe: NetRecipe, n_features: int, n_classes: int, rng: np.random.Generator) -> None:
+    def __init__(self, recipe: NetRecipe, n_terms: int, n_classes: int, rng: np.random.Generator) -> None:
         if recipe.topology == "single" and n_classes != 2:
             raise ValueError(
                 f"topology='single' tells two classes apart, not {n_classes}. Use 'shared' or 'per-class'."
             )
-        self.recipe, self.rng, self.n_features = recipe, rng, n_features
+        self.recipe, self.rng, self.n_terms = recipe, rng, n_terms
         self.n_outputs = 1 if recipe.topology == "single" else n_classes * recipe.nodes_per_class
         self.n_nets = n_classes if recipe.topology == "per-class" else 1
         self.n_blocks, self.own = padded(recipe.width, LANES) // LANES, self.n_outputs // self.n_nets
-        n_rows = self.n_nets * self.n_blocks * (n_features + 1 + self.own) + self.n_outputs
+        n_rows = self.n_nets * self.n_blocks * (n_terms + 1 + self.own) + self.n_outputs
         check_limit("weights", n_rows * LANES, MAX_WEIGHTS, "Use a smaller width.")
         self.state = aligned_zeros(3, n_rows, LANES)
-        shapes = (self.n_nets, n_features + 1 + self.own, recipe.width), self.n_outputs
+        shapes = (self.n_nets, n_terms + 1 + self.own, recipe.width), self.n_outputs
         self._put(*(rng.uniform(-recipe.init_range, recipe.init_range, shape) for shape in shapes))
         self.record = np.array([-1.0, 0.0, -1.0])
         self.history = np.empty((0, 6))
@@ -62,7 +62,7 @@ class Net:
         return blocks.reshape(self.n_nets, self.n_blocks, -1, LANES).transpose(0, 2, 1, 3)
 
     def _put(self, nets: np.ndarray, output_biases: np.ndarray) -> None:
-        """`nets` is (nets, rows, width), with a row for each feature, the biases, and one for each output."""
+        """`nets` is (nets, rows, width), with a row for each term, the biases, and one for each output."""
         blocks = self._blocks()
         whole = np.zeros((*nets.shape[:2], self.n_blocks * LANES))
         whole[:, :, : self.recipe.width] = nets
@@ -73,7 +73,7 @@ class Net:
         """The weights as those of one member. Per-class nets sit side by side, unconnected."""
         nets, n = (
             self._blocks().reshape(self.n_nets, -1, self.n_blocks * LANES)[:, :, : self.recipe.width],
-            self.n_features,
+            self.n_terms,
         )
         apart = (
             nets[:, n + 1 :].transpose(0, 2, 1)[:, :, None] * np.eye(self.n_nets, dtype=np.float32)[:, None, :, None]
@@ -96,17 +96,17 @@ class Net:
         output = coefs[1].reshape(self.n_nets, recipe.width, self.n_nets, self.own)[each, :, each]
         self._put(np.concatenate([hidden, output.transpose(0, 2, 1)], axis=1), intercepts[1])
 
-    def fit(self, data: Rows, lesson: Lesson, halt: np.ndarray) -> None:
+    def fit(self, data: Rows, draw: Draw, halt: np.ndarray) -> None:
         """Train until the paper's rule ends it, then go back to the best weights."""
-        self.train(data, lesson, self.recipe.max_epochs or inf, halt)
+        self.train(data, draw, self.recipe.max_epochs or inf, halt)
         if len(self.history):
             self.state[kernels.WEIGHTS] = self.state[kernels.BEST]
         self.state[kernels.VELOCITY] = 0
 
-    def train(self, data: Rows, lesson: Lesson, n_epochs: float, halt: np.ndarray) -> None:
-        recipe, tiles = self.recipe, _tiles(data, lesson)
+    def train(self, data: Rows, draw: Draw, n_epochs: float, halt: np.ndarray) -> None:
+        recipe, tiles = self.recipe, _tiles(data, draw)
         sizes = (
-            self.n_features,
+            self.n_terms,
             recipe.width,
             self.n_nets,
             self.n_blocks,
@@ -123,14 +123,14 @@ class Net:
             aligned_zeros(3, padded(self.n_outputs, LANES)),
         )
         scratch, erred = aligned_zeros(LANES + self.n_outputs, STRIP), np.zeros(len(data.labels), np.uint8)
-        margins = np.empty(0, np.float32) if lesson.margins is None else lesson.margins
+        margins = np.empty(0, np.float32) if draw.margins is None else draw.margins
         epoch, last, chunks = len(self.history), len(self.history) + n_epochs, [self.history]
         while epoch < last and not halt[0]:
-            size = int(min(last - epoch, max(epoch, 32), max(ROWS_PER_CALL // len(lesson.drawn), 1)))
-            orders = draw_epochs(lesson.drawn, data.weights, size, self.rng, recipe.shuffle)
+            size = int(min(last - epoch, max(epoch, 32), max(ROWS_PER_CALL // len(draw.drawn), 1)))
+            orders = draw_epochs(draw.drawn, data.weights, size, self.rng, recipe.shuffle)
             history = np.empty((size, 6))
             done = kernels.train_epochs(
-                *(data.cells, data.labels, orders, self._schedule(epoch, size), margins),
+                *(data.features, data.labels, orders, self._schedule(epoch, size), margins),
                 *(tiles, rule, masks, halt, self.state, self.record, hidden, signal, scratch, erred, history),
             )
             check_finite(self.state[kernels.WEIGHTS])
@@ -162,7 +162,7 @@ class Net:
                 columns[kernels.ACCURACY].tolist(),
                 columns[kernels.MSE].tolist(),
                 columns[kernels.UPDATES].astype(int).tolist(),
-                (columns[kernels.HIDDEN_SIZE] / (self.n_nets * width * max(self.n_features, 1))).tolist(),
+                (columns[kernels.HIDDEN_SIZE] / (self.n_nets * width * max(self.n_terms, 1))).tolist(),
                 (columns[kernels.OUTPUT_SIZE] / (width * self.n_outputs)).tolist(),
                 strict=True,
             )
@@ -172,19 +172,19 @@ class Net:
         return records
 
 
-def _tiles(data: Rows, lesson: Lesson) -> np.ndarray:
+def _tiles(data: Rows, draw: Draw) -> np.ndarray:
     """The rows to judge, each once, as `lazybag.kernels.online_training` describes."""
     counts = np.zeros((len(data.labels), 2), dtype=np.float32)
-    counts[:, 0] = np.bincount(lesson.drawn, minlength=len(counts))
-    if lesson.held is not None:
-        counts[lesson.held, 1] = 1
+    counts[:, 0] = np.bincount(draw.drawn, minlength=len(counts))
+    if draw.held is not None:
+        counts[draw.held, 1] = 1
     rows = np.flatnonzero(counts[:, 0] + counts[:, 1])
-    tiles = aligned_zeros(padded(len(rows), STRIP) // STRIP, data.cells.shape[1] + 3, STRIP)
+    tiles = aligned_zeros(padded(len(rows), STRIP) // STRIP, data.features.shape[1] + 3, STRIP)
     for first in range(0, len(tiles), 256):
         own, part = rows[first * STRIP : (first + 256) * STRIP], tiles[first : first + 256]
         flat = np.zeros((len(part) * STRIP, part.shape[1]), dtype=np.float32)
         flat[: len(own)] = np.column_stack(
-            [data.cells[own], data.labels[own], counts[own] * data.weights_of(own)[:, None]]
+            [data.features[own], data.labels[own], counts[own] * data.weights_of(own)[:, None]]
         )
         part[...] = flat.reshape(len(part), STRIP, -1).transpose(0, 2, 1)
     return tiles

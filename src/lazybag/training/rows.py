@@ -8,14 +8,14 @@ import numpy as np
 class Rows(NamedTuple):
     """An encoded training table. It goes to each worker once."""
 
-    cells: np.ndarray  # float32 (rows, cells)
+    features: np.ndarray  # float32 (rows, features)
     labels: np.ndarray  # int32 (rows,)
     weights: np.ndarray | None  # above zero, with a mean of one
-    levels: np.ndarray  # int32 (cells,)
+    levels: np.ndarray  # int32 (features,)
     n_classes: int
     groups: np.ndarray | None = None  # int32 (rows,): rows that share a number are drawn together
     folds: np.ndarray = np.empty((0, 0), dtype=np.int8)  # int8 (draws, rows), for the default recipe
-    watched: np.ndarray = np.empty(0, dtype=int)  # the rows whose votes steer that recipe
+    validation: np.ndarray = np.empty(0, dtype=int)  # the rows whose votes steer that recipe
     targets: np.ndarray = np.empty((0, 0), dtype=np.float32)  # (rows, classes): outputs to learn in place of labels
 
     def class_shares(self) -> np.ndarray:
@@ -35,7 +35,7 @@ class Rows(NamedTuple):
             return len(self.labels)
         return float(len(self.labels) ** 2 / np.square(np.bincount(self.groups), dtype=float).sum())
 
-    def is_lumpy(self, enough: int) -> bool:
+    def has_large_groups(self, enough: int) -> bool:
         """Whether the groups count as fewer than `enough`, and as under half the rows."""
         return self.effective_groups() < min(enough, len(self.labels) / 2)
 

@@ -3,7 +3,7 @@
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
-from math import inf
+from math import inf, isfinite
 from numbers import Integral, Real
 from typing import Any
 
@@ -34,3 +34,18 @@ def check_number(name: str, value: Any, low: float, high: float = inf, *, whole:
     if isinstance(value, bool) or not isinstance(value, Integral if whole else Real) or not low <= number <= high:
         span = f" from {low:g} to {high:g}" if high < inf else f" of at least {low:g}" * (low > -inf)
         raise ValueError(f"{name} must be a {'whole ' * whole}number{span}, got {value!r}.")
+
+
+def require(holds: Any, what: str) -> None:
+    """For the parts of a model file."""
+    if not holds:
+        raise ValueError(f"its {what} are not valid")
+
+
+def fits(value: Any, shape: Any) -> bool:
+    """Whether JSON values have this shape: a type, a list of one shape, or a dict of shapes."""
+    if isinstance(shape, dict):
+        return isinstance(value, dict) and all(fits(value.get(name), inner) for name, inner in shape.items())
+    if isinstance(shape, list):
+        return isinstance(value, list) and all(fits(item, shape[0]) for item in value)
+    return isinstance(value, shape) and (isinstance(value, str) or isfinite(value))

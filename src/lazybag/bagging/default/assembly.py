@@ -1,12 +1,12 @@
-"""From the race's entries to a bag."""
+"""From the race's candidates to a bag."""
 
 import numpy as np
 
 from lazybag.bagging.calibration import Calibrator, Mix
-from lazybag.bagging.default.candidate import Entry, gather, score_left_out
-from lazybag.bagging.outcome import Curve, Outcome
+from lazybag.bagging.default.candidate import Candidate, gather, score_left_out
+from lazybag.bagging.outcome import LearningCurve, Outcome
 from lazybag.bagging.workers import Workers
-from lazybag.model.bag import Architecture, Bag, softmax
+from lazybag.model.bag import Bag, Trial, softmax
 from lazybag.model.packing import pack
 from lazybag.model.settings import smallness
 
@@ -15,9 +15,9 @@ LEAST_GAIN = 0.005  # nor is one that lowers the log loss by less than this shar
 FEW_ROWS = 500  # too few to see such a gain: trying costs 3% of the log loss
 
 
-def prune(entries: list[Entry], calibrator: Calibrator) -> tuple[list[Entry], Mix]:
+def prune(candidates: list[Candidate], calibrator: Calibrator) -> tuple[list[Candidate], Mix]:
     """The kinds that add something out of bag, and their mix."""
-    kept, mix = list(entries), calibrator.fit([entry.leads for entry in entries])
+    kept, mix = list(candidates), calibrator.fit([candidate.leads for candidate in candidates])
     while len(kept) > 1:
         weights = mix.weights[:-1]
         slight = weights.min() <= LEAST_SHARE * weights.sum()
@@ -25,7 +25,7 @@ def prune(entries: list[Entry], calibrator: Calibrator) -> tuple[list[Entry], Mi
             break
         doubtful = [len(kept) - 1 - weights[::-1].argmin()] if slight else range(len(kept))
         fewer = [kept[:at] + kept[at + 1 :] for at in doubtful]
-        mixes = [calibrator.fit([entry.leads for entry in rest]) for rest in fewer]
+        mixes = [calibrator.fit([candidate.leads for candidate in rest]) for rest in fewer]
         best = int(np.argmin([other.loss for other in mixes]))
         if not slight and mixes[best].loss > mix.loss * (1 + LEAST_GAIN * smallness(calibrator.n_rows) ** 0.2):
             break
@@ -34,24 +34,36 @@ def prune(entries: list[Entry], calibrator: Calibrator) -> tuple[list[Entry], Mi
 
 
 def assemble(
-    workers: Workers, entries: list[Entry], calibrator: Calibrator, curve: Curve, backpropagated: float
+    workers: Workers,
+    candidates: list[Candidate],
+    calibrator: Calibrator,
+    learning_curve: LearningCurve,
+    backpropagated: float,
 ) -> Outcome:
-    data, (kept, mix) = workers.data, prune(entries, calibrator)
+    data, (kept, mix) = workers.data, prune(candidates, calibrator)
     offset = mix.weights[-1] * calibrator.log_shares
-    teams, shares, total = [], {}, np.tile(offset, (len(data.labels), 1))
-    for entry, weight in zip(kept, mix.weights.tolist(), strict=False):
-        blueprint = entry.blueprint
-        teams.append(blueprint.finished(entry.weights, weight))
-        shares[blueprint.kind.name] = weight / float(mix.weights[:-1].sum()) if weight else 1.0
-        tasks = [(blueprint, seat, weights) for seat, weights in zip(entry.seats, pack(teams[-1]), strict=True)]
-        total += weight * gather(data, entry.seats, list(workers.map(score_left_out, tasks)), slice(None))
+    stacks, shares, total = [], {}, np.tile(offset, (len(data.labels), 1))
+    for candidate, weight in zip(kept, mix.weights.tolist(), strict=False):
+        architecture = candidate.architecture
+        stacks.append(architecture.finished(candidate.weights, weight))
+        shares[architecture.kind.name] = weight / float(mix.weights[:-1].sum()) if weight else 1.0
+        tasks = [
+            (architecture, split, weights) for split, weights in zip(candidate.splits, pack(stacks[-1]), strict=True)
+        ]
+        total += weight * gather(data, candidate.splits, list(workers.map(score_left_out, tasks)), slice(None))
     tried = []
-    for entry in entries:
-        kind = entry.blueprint.kind
-        sizes = int(kind.width), kind.depth, len(entry.seats), entry.steps
+    for candidate in candidates:
+        kind = candidate.architecture.kind
+        sizes = int(kind.width), kind.depth, len(candidate.splits), candidate.steps
         share = shares.get(kind.name, 0.0)
-        tried.append(Architecture(kind.name, kind.objective.label, *sizes, entry.loss, share > 0, share))
-    left_out = [np.packbits(seat.left_out(data)) for seat in kept[0].seats]
+        tried.append(Trial(kind.name, kind.objective.label, *sizes, candidate.loss, share > 0, share))
+    left_out = [np.packbits(split.left_out(data)) for split in kept[0].splits]
     return Outcome(
-        Bag("default", tuple(teams), offset), softmax(total), slice(None), left_out, tried, curve, backpropagated
+        Bag("default", tuple(stacks), offset),
+        softmax(total),
+        slice(None),
+        left_out,
+        tried,
+        learning_curve,
+        backpropagated,
     )

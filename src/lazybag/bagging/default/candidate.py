@@ -8,7 +8,7 @@ import numpy as np
 
 from lazybag.bagging.calibration import Calibrator
 from lazybag.model.settings import smallness
-from lazybag.training.minibatch import Blueprint, Trainee
+from lazybag.training.minibatch import Architecture, Trainer
 from lazybag.training.rows import Rows, check_finite, where
 from lazybag.utils.threads import blocks
 
@@ -22,7 +22,7 @@ NEAR_CHANCE = 0.97
 BLOCK = 2**16
 
 
-class Seat(NamedTuple):
+class Split(NamedTuple):
     """A member's place: it leaves out one fold of one draw."""
 
     draw: int
@@ -47,16 +47,16 @@ class Patience:
 
 
 @dataclass(eq=False)
-class Entry:
+class Candidate:
     """Members of one kind, with the checkpoint at which their out-of-bag loss was lowest."""
 
-    blueprint: Blueprint
-    seats: list[Seat]
-    trainees: list[Any]  # each a Trainee, or what a worker makes one from; empty once they have stopped
+    architecture: Architecture
+    splits: list[Split]
+    trainers: list[Any]  # each a Trainer, or what a worker makes one from; empty once they have stopped
     patience: Patience
     weights: list[np.ndarray] = field(default_factory=list)
     leads: np.ndarray = field(default_factory=lambda: np.empty(0))
-    checkpoints: list[np.ndarray] = field(default_factory=list)  # every round's scores, if `lumps` needs them
+    checkpoints: list[np.ndarray] = field(default_factory=list)  # every round's scores, if `large_groups` needs them
     loss: float = inf
     steps: int = 0  # at that checkpoint
     trained: int = 0  # steps so far
@@ -64,57 +64,57 @@ class Entry:
     behind: float = inf  # how far it trails the best kind, as a share of that one's loss
     strikes: int = 0  # rounds in a row in which it has been weak
 
-    def record(self, trainees: list[Trainee], scores: np.ndarray, calibrator: Calibrator) -> None:
+    def record(self, trainers: list[Trainer], scores: np.ndarray, calibrator: Calibrator) -> None:
         """Take in a round's members and their out-of-bag scores."""
-        leads, self.trained = calibrator.leads(scores), trainees[0].n_steps
+        leads, self.trained = calibrator.leads(scores), trainers[0].n_steps
         self.alone, loss = calibrator.fit([leads], self.alone)
         if loss <= self.loss:
             self.loss, self.leads, self.steps = loss, leads, self.trained
-            self.weights = [trainee.weights.copy() for trainee in trainees]
-        self.trainees = [] if self.patience.is_over(loss, self.trained) else trainees
+            self.weights = [trainer.weights.copy() for trainer in trainers]
+        self.trainers = [] if self.patience.is_over(loss, self.trained) else trainers
 
-    def absorb(self, more: "Entry", calibrator: Calibrator) -> None:
+    def absorb(self, more: "Candidate", calibrator: Calibrator) -> None:
         """Add members of the same kind, unless time cut them so short that they do harm."""
-        leads = self.leads + (more.leads - self.leads) * (len(more.seats) / len(self.seats + more.seats))
+        leads = self.leads + (more.leads - self.leads) * (len(more.splits) / len(self.splits + more.splits))
         loss = calibrator.fit([leads], self.alone).loss
         if loss < self.loss:
-            self.seats, self.weights = self.seats + more.seats, self.weights + more.weights
+            self.splits, self.weights = self.splits + more.splits, self.weights + more.weights
             self.leads, self.loss = leads, loss
 
 
 class Round(NamedTuple):
-    trainee: Trainee | tuple[Blueprint, np.random.Generator]
-    seat: Seat
+    trainer: Trainer | tuple[Architecture, np.random.Generator]
+    split: Split
     n_steps: int
 
 
-def run_round(data: Rows, task: Round, halt: np.ndarray) -> tuple[Trainee, np.ndarray]:
-    """Advance a member. Return it, and its scores for the watched rows that it leaves out."""
-    trainee = task.trainee if isinstance(task.trainee, Trainee) else Trainee(*task.trainee)
-    trainee.advance(data, where(~task.seat.left_out(data)), task.n_steps, halt)
-    rows = data.watched[task.seat.left_out(data, data.watched)]
-    scores = trainee.blueprint.scores(trainee.weights, data.cells[rows])
+def run_round(data: Rows, task: Round, halt: np.ndarray) -> tuple[Trainer, np.ndarray]:
+    """Advance a member. Return it, and its scores for the validation rows that it leaves out."""
+    trainer = task.trainer if isinstance(task.trainer, Trainer) else Trainer(*task.trainer)
+    trainer.advance(data, where(~task.split.left_out(data)), task.n_steps, halt)
+    rows = data.validation[task.split.left_out(data, data.validation)]
+    scores = trainer.architecture.scores(trainer.weights, data.features[rows])
     check_finite(scores)
-    return trainee, scores
+    return trainer, scores
 
 
-def score_left_out(data: Rows, task: tuple[Blueprint, Seat, np.ndarray], halt: np.ndarray) -> np.ndarray:
+def score_left_out(data: Rows, task: tuple[Architecture, Split, np.ndarray], halt: np.ndarray) -> np.ndarray:
     """A finished member's scores for all the rows that it leaves out."""
-    blueprint, seat, weights = task
-    rows = where(seat.left_out(data))
+    architecture, split, weights = task
+    rows = where(split.left_out(data))
     scores = np.empty((len(rows), data.n_classes), dtype=np.float32)
     for part in blocks(len(rows), BLOCK):
         if not halt[0]:
-            scores[part] = blueprint.scores(weights, data.cells[rows[part]])
+            scores[part] = architecture.scores(weights, data.features[rows[part]])
     return scores
 
 
-def gather(data: Rows, seats: list[Seat], scores: list[np.ndarray], rows: np.ndarray | slice) -> np.ndarray:
+def gather(data: Rows, splits: list[Split], scores: list[np.ndarray], rows: np.ndarray | slice) -> np.ndarray:
     """Each row's mean score over the members that left it out."""
     total = np.zeros((len(data.labels[rows]), data.n_classes), dtype=np.float32)
     counts = np.zeros(len(total), dtype=np.float32)
-    for seat, own in zip(seats, scores, strict=True):
-        mask = seat.left_out(data, rows)
+    for split, own in zip(splits, scores, strict=True):
+        mask = split.left_out(data, rows)
         total[np.flatnonzero(mask)] += own
         counts += mask
     return total / counts[:, None]

@@ -8,22 +8,22 @@ by the choices that the other folds would have made. The bag itself keeps those 
 import numpy as np
 
 from lazybag.bagging.calibration import Calibrator
-from lazybag.bagging.default.candidate import Entry
+from lazybag.bagging.default.candidate import Candidate
 from lazybag.model.bag import softmax
 from lazybag.training.rows import Rows
 
 MANY_GROUPS = 1_000  # by their effective number: with so many, none of this is needed
 
 
-def judge_apart(data: Rows, entries: list[Entry]) -> np.ndarray:
-    """Probabilities for the watched rows, from the entries' scores at every checkpoint."""
-    folds, proba = data.folds[0, data.watched], np.empty((len(data.watched), data.n_classes))
+def judge_apart(data: Rows, candidates: list[Candidate]) -> np.ndarray:
+    """Probabilities for the validation rows, from the candidates' scores at every checkpoint."""
+    folds, proba = data.folds[0, data.validation], np.empty((len(data.validation), data.n_classes))
     for fold in np.unique(folds):
         others, chosen = folds != fold, []
-        calibrator = Calibrator(data, data.watched[others])
-        for entry in entries:
-            losses = [calibrator.fit([calibrator.leads(scores[others])]).loss for scores in entry.checkpoints]
-            chosen.append(entry.checkpoints[np.argmin(losses)])
+        calibrator = Calibrator(data, data.validation[others])
+        for candidate in candidates:
+            losses = [calibrator.fit([calibrator.leads(scores[others])]).loss for scores in candidate.checkpoints]
+            chosen.append(candidate.checkpoints[np.argmin(losses)])
         *weights, tilt = calibrator.fit([calibrator.leads(scores[others]) for scores in chosen]).weights
         mixed = sum(weight * scores[~others] for weight, scores in zip(weights, chosen, strict=True))
         proba[~others] = softmax(mixed + tilt * calibrator.log_shares)

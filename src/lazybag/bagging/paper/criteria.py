@@ -51,18 +51,18 @@ def smoothed(widths: Sequence[int], values: Sequence[float]) -> np.ndarray:
 
 def member_criteria(data: Rows, outcome: Outcome) -> dict[str, float]:
     """AIC and MDL of the members, their accuracy, and how often two of them are wrong or right together."""
-    team, paper, n_rows = outcome.bag.teams[0], outcome.bag.recipe == "paper", len(data.labels)
-    score, out = scorer(team, smooth=paper), left_out(outcome, n_rows)
-    likelihood, trained, right = np.zeros(team.n_members), np.zeros(team.n_members), np.zeros(out.shape, dtype=bool)
-    for rows in blocks(n_rows, BLOCK_SCORES // (team.n_members * data.n_classes) + 1):
-        scores, labels = score(data.cells[rows]), data.labels[rows]
+    stack, paper, n_rows = outcome.bag.stacks[0], outcome.bag.recipe == "paper", len(data.labels)
+    score, out = scorer(stack, sigmoid_units=paper), left_out(outcome, n_rows)
+    likelihood, trained, right = np.zeros(stack.n_members), np.zeros(stack.n_members), np.zeros(out.shape, dtype=bool)
+    for rows in blocks(n_rows, BLOCK_SCORES // (stack.n_members * data.n_classes) + 1):
+        scores, labels = score(data.features[rows]), data.labels[rows]
         outputs = normalised_outputs(scores) if paper else softmax(scores.astype(float))
         seen = ~out[:, rows] * data.weights_of(rows)
         likelihood += (np.log(np.maximum(outputs[:, np.arange(len(labels)), labels], 1e-300)) * seen).sum(axis=1)
         trained += seen.sum(axis=1)
         right[:, rows] = scores.argmax(axis=2) == labels
     deviance = float(-2 * n_rows * np.mean(likelihood / trained))
-    n_weights, weights = team.n_weights / team.n_members, data.weights_of(slice(None))
+    n_weights, weights = stack.n_weights / stack.n_members, data.weights_of(slice(None))
     n_out, n_right = out.sum(axis=0), (out & right).sum(axis=0)
 
     def share_of_pairs(count: np.ndarray) -> float:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lazybag.bagging.outcome import Curve, Outcome, with_rivals
+from lazybag.bagging.outcome import LearningCurve, Outcome, with_rivals
 from lazybag.bagging.paper.criteria import oob_criterion, smoothed
 from lazybag.bagging.paper.votes import recalibrate, votes_mislead
 from lazybag.bagging.splits import draw_bootstrap
@@ -18,10 +18,10 @@ from lazybag.bagging.workers import Workers, start_workers
 from lazybag.encoding.basis import plain_basis
 from lazybag.inference.compiled import scorer
 from lazybag.kernels.online_training import ACCURACY, UPDATES
-from lazybag.model.bag import Architecture, Bag, Layer, Team, sigmoid, votes
+from lazybag.model.bag import Bag, Layer, Stack, Trial, sigmoid, votes
 from lazybag.model.metrics import log_loss
 from lazybag.model.settings import PAPER_WIDTHS, NetRecipe, Settings
-from lazybag.training.online import Lesson, Net, collapse_warning, with_features
+from lazybag.training.online import Draw, Net, collapse_warning, with_terms
 from lazybag.training.rows import Rows, where
 from lazybag.utils.limits import MAX_WEIGHTS, check_limit
 from lazybag.utils.progress import Progress
@@ -29,7 +29,7 @@ from lazybag.utils.progress import Progress
 CURVE_POINTS = 60
 
 
-class Task(NamedTuple):
+class MemberTask(NamedTuple):
     recipe: NetRecipe
     seed: tuple[int, ...]
     drawn: np.ndarray | None = None  # None for a bootstrap draw, which depends on the seed alone
@@ -44,17 +44,17 @@ class Trained(NamedTuple):
     history: np.ndarray  # (epochs, 2): training accuracy, and the share of rows backpropagated
 
 
-def train_member(data: Rows, task: Task, halt: np.ndarray) -> Trained:
+def train_member(data: Rows, task: MemberTask, halt: np.ndarray) -> Trained:
     rng = np.random.default_rng(task.seed)
     drawn = task.drawn
     if drawn is None:
         drawn = np.repeat(np.arange(len(data.labels), dtype=np.int32), draw_bootstrap(data, rng))
-    net = Net(task.recipe, data.cells.shape[1], data.n_classes, rng)
+    net = Net(task.recipe, data.features.shape[1], data.n_classes, rng)
     with _halting_after((task.deadline - time()) / task.turns_left, halt):
-        net.fit(data, Lesson(drawn), halt)
+        net.fit(data, Draw(drawn), halt)
     left_out = np.bincount(drawn, minlength=len(data.labels)) == 0
     layers = net.layers()
-    scores = scorer(Team(plain_basis(data.levels), layers), smooth=True)(data.cells[left_out])[0]
+    scores = scorer(Stack(plain_basis(data.levels), layers), sigmoid_units=True)(data.features[left_out])[0]
     return Trained(layers, left_out, scores, net.history[:, [ACCURACY, UPDATES]] / [1, len(drawn)])
 
 
@@ -71,7 +71,7 @@ def _halting_after(seconds: float, halt: np.ndarray) -> Iterator[None]:
 
 def fit_bag(data: Rows, settings: Settings, seed: int, deadline: float, progress: Progress) -> Outcome:
     widths = list(PAPER_WIDTHS) if settings.chooses_width else [settings.net_recipe().width]
-    with start_workers(with_features(data), settings.n_jobs) as workers:
+    with start_workers(with_terms(data), settings.n_jobs) as workers:
         if _guess_seconds(workers, settings) > deadline - monotonic():
             widths = widths[-1:]
         trials = train_widths(workers, settings, widths, seed, deadline, progress)
@@ -80,10 +80,10 @@ def fit_bag(data: Rows, settings: Settings, seed: int, deadline: float, progress
 
 
 def _guess_seconds(workers: Workers, settings: Settings) -> float:
-    """What every width would need for a hundred epochs, at about 60 ns a row and 2 ns a feature."""
-    n_rows, n_features = workers.data.cells.shape
+    """What every width would need for a hundred epochs, at about 60 ns a row and 2 ns a term."""
+    n_rows, n_terms = workers.data.features.shape
     n_epochs = min(100, settings.max_epochs or 100) * len(PAPER_WIDTHS) * settings.members
-    return float(n_epochs * n_rows * (60 + 2 * n_features) * 1e-9 / workers.size)
+    return float(n_epochs * n_rows * (60 + 2 * n_terms) * 1e-9 / workers.size)
 
 
 def train_widths(
@@ -91,14 +91,16 @@ def train_widths(
 ) -> Iterator[list[Trained]]:
     """Each width's members. The draws are the same at every width."""
     n_members, data = settings.members, workers.data
-    n_weights = n_members * sum(widths) * (data.cells.shape[1] + data.n_classes)
+    n_weights = n_members * sum(widths) * (data.features.shape[1] + data.n_classes)
     check_limit("weights", n_weights, MAX_WEIGHTS, "Use fewer columns or members, or a smaller width.")
     recipes = [replace(settings.net_recipe(), width=width) for width in widths]
     n_tasks = len(widths) * n_members
     # Workers on other machines share only the wall clock. Counting the last votes takes about 20 ns each.
     deadline += time() - monotonic() - len(data.labels) * data.n_classes * n_members * 2e-8
     tasks = [
-        Task(recipes[at // n_members], (seed, at % n_members), None, deadline, (n_tasks - at - 1) // workers.size + 1)
+        MemberTask(
+            recipes[at // n_members], (seed, at % n_members), None, deadline, (n_tasks - at - 1) // workers.size + 1
+        )
         for at in range(n_tasks)
     ]
     members = []
@@ -123,24 +125,20 @@ def outcome_of(data: Rows, settings: Settings, members: list[Trained]) -> Outcom
         Layer(*(np.concatenate(arrays) for arrays in zip(*layer, strict=True)))
         for layer in zip(*(member.layers for member in members), strict=True)
     )
-    bag = Bag("paper", (Team(plain_basis(data.levels), layers),), np.zeros(data.n_classes))
+    bag = Bag("paper", (Stack(plain_basis(data.levels), layers),), np.zeros(data.n_classes))
     recipe, n_epochs = settings.net_recipe(), round(float(np.mean([len(member.history) for member in members])))
     histories = [member.history for member in members if len(member.history)] or [np.array([[0.0, 1.0]])]
     loss = log_loss(shares[judged], data.labels[judged], data.weights_of(judged))
-    tried = [
-        Architecture(
-            f"width {bag.width}", recipe.objective.label, bag.width, 1, len(members), n_epochs, loss, True, 1.0
-        )
-    ]
+    tried = [Trial(f"width {bag.width}", recipe.objective.label, bag.width, 1, len(members), n_epochs, loss, True, 1.0)]
     weakness = collapse_warning(recipe, np.concatenate([sigmoid(member.scores[:100]) for member in members]))
     if n_epochs < 3 and settings.time_limit and not settings.max_epochs:
         weakness = f"time_limit allowed only {n_epochs} epochs, so the model is weak. Give it more time."
-    curve, share = (
-        Curve("epoch", "members' training error", _curve(histories)),
+    learning_curve, share = (
+        LearningCurve("epoch", "members' training error", _curve(histories)),
         float(np.concatenate(histories)[:, 1].mean()),
     )
     left_out = [np.packbits(member.left_out) for member in members]
-    outcome = Outcome(bag, shares, judged, left_out, tried, curve, share, weakness)
+    outcome = Outcome(bag, shares, judged, left_out, tried, learning_curve, share, weakness)
     if votes_mislead(data, outcome):
         return recalibrate(data, outcome, [(member.left_out, member.scores) for member in members])
     return outcome

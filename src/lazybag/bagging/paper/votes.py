@@ -49,8 +49,8 @@ def recalibrate(data: Rows, outcome: Outcome, members: list[tuple[np.ndarray, np
     weight, tilt = calibrator.fit([calibrator.leads((means / spread).astype(np.float32))]).weights.tolist()
     weight, offset, oob = weight / spread, tilt * calibrator.log_shares, shares.copy()
     oob[rows] = softmax(with_winner(weight * means + offset, shares[rows]))
-    team = replace(outcome.bag.teams[0], weight=weight)
-    bag = Bag("paper", (team,), offset - weight * np.mean(centres, axis=0), recalibrated=True)
+    stack = replace(outcome.bag.stacks[0], weight=weight)
+    bag = Bag("paper", (stack,), offset - weight * np.mean(centres, axis=0), recalibrated=True)
     loss = log_loss(oob[rows], data.labels[rows], data.weights_of(rows))
     tried = [architecture._replace(oob_log_loss=loss) for architecture in outcome.architectures]
     return outcome._replace(bag=bag, oob=oob, votes=shares, architectures=tried)

@@ -45,19 +45,19 @@ def pick(table: dict[str, np.ndarray], criterion: str) -> int:
 def _paper_trials(
     data: Rows, settings: Settings, widths: Sequence[int], seed: int, progress: Progress
 ) -> Iterator[tuple[Outcome, dict[str, float]]]:
-    from lazybag.bagging.paper.members import Task, outcome_of, train_member, train_widths
-    from lazybag.training.online import with_features
+    from lazybag.bagging.paper.members import MemberTask, outcome_of, train_member, train_widths
+    from lazybag.training.online import with_terms
 
     rng = np.random.default_rng(seed)
     parts, folds = (draw_folds(data, min(count, n_groups(data)), 1, rng)[0] for count in (HOLDOUT_PARTS, CV_FOLDS))
     splits = [where(parts != 0), *(where(folds != fold) for fold in np.unique(folds))]
     tasks = [
-        Task(replace(settings.net_recipe(), width=width), (seed, at, 1), rows)
+        MemberTask(replace(settings.net_recipe(), width=width), (seed, at, 1), rows)
         for width in widths
         for at, rows in enumerate(splits)
     ]
     weights = data.weights_of(slice(None))
-    with start_workers(with_features(data), settings.n_jobs) as workers:
+    with start_workers(with_terms(data), settings.n_jobs) as workers:
         tallies = []
         for at, net in enumerate(workers.map(train_member, tasks)):
             progress(0.2 * at / len(tasks), "single nets")
@@ -72,11 +72,11 @@ def _paper_trials(
 def _default_trials(
     data: Rows, settings: Settings, widths: Sequence[int], seed: int, progress: Progress
 ) -> Iterator[tuple[Outcome, dict[str, float]]]:
-    from lazybag.bagging.default.race import Race, deal
+    from lazybag.bagging.default.race import Race, with_splits
     from lazybag.training.minibatch import batch_size
 
     each = [replace(settings, width=width) for width in widths]
-    with start_workers(deal(data, each[0], seed), settings.n_jobs) as workers:
+    with start_workers(with_splits(data, each[0], seed), settings.n_jobs) as workers:
         for at, own in enumerate(each):
             progress(at / len(each), f"width {own.width}")
             yield Race(workers, own, seed, quiet, batch_size(len(data.labels))).run(), {}

@@ -11,11 +11,10 @@ import polars as pl
 from lazybag.files.formats import open_table
 from lazybag.files.source import Block, Source
 from lazybag.files.targets import find_target, read_labels
+from lazybag.files.typed import typed_frame
 from lazybag.model.bag import Model
-from lazybag.tables.frames import Table, as_table, as_text, from_polars
-from lazybag.tables.infer import Inspector, find_name, text_type
-from lazybag.tables.words import category_keys, commonest_spellings
-from lazybag.utils.checks import warn
+from lazybag.tables.frames import Table, as_table
+from lazybag.tables.infer import find_name
 from lazybag.utils.limits import MAX_CELLS, check_limit
 
 BATCH_ROWS, BATCH_CELLS, BATCH_BYTES = 16_000, 2_000_000, 12_000_000  # any one of these fills a batch
@@ -32,7 +31,7 @@ class File(NamedTuple):
         frame = self.frame[[name for name in self.frame.columns if name not in without]]
         if not frame.width:
             raise ValueError("The table has no column besides the label. Check what separates its cells.")
-        return replace(as_table(frame), number_style=self.source.number_style)
+        return replace(as_table(frame), number_style=self.source.number_style, lines=self.lines, unit=self.source.unit)
 
     def labelled(self, target: int, classes: np.ndarray | None = None) -> tuple["File", np.ndarray]:
         """The rows that have a label, and their labels."""
@@ -136,34 +135,4 @@ def read_table(path: str | Path, target: str | int | None = None) -> pl.DataFram
     """
     file = read_file(path)
     label_at = find_target(file.frame.columns, target)
-    inspector = Inspector(file.table(), max_categories=0)
-    columns = []
-    for at, series in enumerate(file.frame):
-        if series.dtype != pl.String:
-            columns.append(series)
-        elif text_type(series) != "category" and (at != label_at or series.n_unique() > 20):
-            columns.append(_parsed(series, inspector, at))
-        elif at == label_at:
-            y, present = read_labels(file.frame, at)
-            rows = pl.Series(np.where(present, np.cumsum(present) - 1, np.nan)).cast(pl.Int64, strict=False)
-            columns.append(pl.Series(series.name, y.tolist()).gather(rows) if len(y) else series.clear(len(series)))
-        else:
-            text = as_text(from_polars(series))
-            keys = category_keys(text.spellings)
-            usual = commonest_spellings(text.counts(), keys)
-            tidied = [usual.get(keys[spelling]) for spelling in text.spellings]
-            columns.append(pl.Series(series.name, tidied, dtype=pl.String).gather(text.codes))
-    return pl.DataFrame(columns)
-
-
-def _parsed(series: pl.Series, inspector: Inspector, at: int) -> pl.Series:
-    column, values = inspector.read(at)
-    if column.lenient:
-        warn(f"Column {column.name!r}: {column.note}.")
-    parsed = pl.Series(series.name, values, nan_to_null=True)
-    if column.type == "date":
-        return (parsed * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
-    if (values % 1 > 0).any():
-        return parsed
-    exact = series.cast(pl.Int64, strict=False).fill_null(parsed.cast(pl.Int64, strict=False))
-    return exact if exact.null_count() == column.gaps else parsed
+    return typed_frame(file.frame, file.table(), label_at)
