@@ -1,6 +1,6 @@
 """The models that lazybag is measured against, each ready to take a raw pandas table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -20,8 +20,15 @@ def text_columns(X: pd.DataFrame) -> list[str]:
     return list(X.select_dtypes(exclude=["number", "bool"]).columns)
 
 
-def as_categories(X: pd.DataFrame) -> pd.DataFrame:
-    """Text as pandas categories, with a gap as one more category, under plain column names."""
+def as_categories(X: pd.DataFrame, coded: Sequence[str] = ()) -> pd.DataFrame:
+    """Text and the `coded` columns as pandas categories, with a gap as one more category, and each date as four
+    numbers, under plain column names."""
+    for name in X.select_dtypes("datetime").columns:
+        date, seconds = X[name].dt, (X[name] - pd.Timestamp(0)).dt.total_seconds()
+        X = X.assign(
+            **{name: seconds}, **{f"{name} {part}": getattr(date, part) for part in ("month", "weekday", "hour")}
+        )
+    X = X.astype(dict.fromkeys(coded, "string"))
     X = X.assign(**{name: X[name].fillna("(gap)").astype("category") for name in text_columns(X)})
     X = X.astype(dict.fromkeys(X.select_dtypes("bool").columns, int))
     return X.set_axis([f"c{position}" for position in range(X.shape[1])], axis=1)
@@ -50,7 +57,7 @@ class FoldAverage:
 
 def catboost(X: pd.DataFrame, y: np.ndarray, seed: int, **settings: Any) -> Any:
     text = text_columns(X)
-    if len(text) >= 30 and y.max() > 1:
+    if y.max() > 1 and len(text) * (y.max() + 1) > 30:
         # Target statistics for so many columns and classes take minutes, which would flatter us.
         settings["one_hot_max_size"] = 16
     return CatBoostClassifier(

@@ -4,28 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from benchmarks.ratios import PAGE, by_table, cells, overall, ratios
 from benchmarks.records import ROOT, fill_in, markdown
-
-PAGE = ROOT / "docs/benchmarks.md"
-FLOORS = pd.Series({"error": 0.005, "log_loss": 0.01, "cpu_seconds": 0.0})
-TUNED_ON = (
-    *("adult", "credit-g", "eucalyptus", "kr-vs-kp", "letter", "online-shoppers"),
-    *("phoneme", "segment", "spambase", "splice", "vehicle", "wine-quality"),
-)
-
-
-def ratios(results: pd.DataFrame, model: str, to: str = "catboost") -> pd.DataFrame:
-    """By table: the geometric mean, over the splits that both ran, of one model's figures over another's."""
-    logs = np.log(results.set_index(["model", "table", "split"])[FLOORS.index] + FLOORS)
-    return np.exp((logs.loc[model] - logs.loc[to]).dropna().groupby("table").mean())
-
-
-def overall(by_table: pd.DataFrame) -> pd.Series:
-    return np.exp(np.log(by_table).mean())
-
-
-def cells(figures: pd.Series) -> list[str]:
-    return [f"{figure:.3f}" for figure in figures]
 
 
 def write_page(results: pd.DataFrame, models: list[str], ablations: list[str]) -> None:
@@ -51,21 +31,8 @@ def write_page(results: pd.DataFrame, models: list[str], ablations: list[str]) -
         "lazybag's three ratios to it",
     ]
     fill_in(PAGE, "suite", markdown(header, rows))
-    named = {
-        "lazybag": "**lazybag**",
-        "catboost": "CatBoost",
-        "realmlp": "RealMLP",
-        "lightgbm": "LightGBM",
-        "mlp": "scikit-learn's MLP",
-    }
-    rows = [
-        [name, *(f"{figure:.2f}" for figure in overall(ratios(results, model)))]
-        for model, name in named.items()
-        if model in present
-    ]
-    fill_in(ROOT / "README.md", "headline", markdown(["", *header[1:4]], rows))
     _plot({model: overall(ratios(results, model)) for model in models})
-    fill_in(PAGE, "tables", _by_table(results))
+    fill_in(PAGE, "tables", by_table(results))
     rows = [
         [
             model,
@@ -89,41 +56,6 @@ def write_page(results: pd.DataFrame, models: list[str], ablations: list[str]) -
             f"`time_limit` was kept to within 10% or 0.2 s in {kept} of {len(timed)} fits. "
             f"The largest overrun was {max(timed.overrun.max(), 0):.2f} s.",
         )
-
-
-def _by_table(results: pd.DataFrame) -> str:
-    ours, by_table = (
-        results[results.model == "lazybag"].groupby("table").mean(numeric_only=True),
-        ratios(results, "lazybag"),
-    )
-    theirs = results[results.model == "catboost"].groupby("table").log_loss.mean()
-    gaps, tuned = 100 * (ours.oob_accuracy - ours.new_accuracy), by_table.index.isin(TUNED_ON)
-    rows = [
-        [
-            name + " †" * (name in TUNED_ON),
-            f"{ours.rows[name]:,.0f}",
-            f"{ours.log_loss[name]:.4f}",
-            f"{theirs[name]:.4f}",
-            *cells(own),
-            f"{gaps[name]:+.2f}",
-        ]
-        for name, own in by_table.sort_values("log_loss").iterrows()
-    ]
-    groups = {
-        "Tuned on (†)": tuned,
-        "Not tuned on": ~tuned,
-        "Under 2,000 rows": ours.rows < 2000,
-        "All": tuned | ~tuned,
-    }
-    rows += [
-        [f"**{name}**", "", "", "", *cells(overall(by_table[own])), f"{gaps[own].mean():+.2f}"]
-        for name, own in groups.items()
-        if own.any()
-    ]
-    return markdown(
-        ["Table", "Rows", "Log loss", "CatBoost's", "Error ratio", "Log loss ratio", "CPU ratio", "Out-of-bag bias"],
-        rows,
-    )
 
 
 def _plot(points: dict[str, pd.Series]) -> None:
