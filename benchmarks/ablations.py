@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
-from lazybag.model.settings import KINDS
+from lazybag.model.kinds import KINDS
 
 
 class Ablation(NamedTuple):
@@ -18,14 +18,14 @@ class Ablation(NamedTuple):
 
 
 def _with_kinds(kinds: list[Any]) -> Ablation:
-    return Ablation({}, "model.settings.KINDS", tuple(kinds))
+    return Ablation({}, "bagging.default.race.KINDS", tuple(kinds))
 
 
 DISTILLED = "distilled into one net"
 ABLATIONS = {
     "CB1 in every kind": Ablation({"objective": "cb-ce"}),
     "softmax in every kind": Ablation({"objective": "softmax"}),
-    "softmax, no row skipped": Ablation({"objective": "softmax"}, "model.settings.Kind.tolerance", 0.0),
+    "softmax, no row skipped": Ablation({"objective": "softmax"}, "model.kinds.Kind.tolerance", 0.0),
     "the first kind alone": Ablation({"width": KINDS[0].width}),
     **{f"no {kind.name} kind": _with_kinds([other for other in KINDS if other is not kind]) for kind in KINDS},
     "one curve a column": _with_kinds([replace(kind, rank=min(kind.rank, 1)) for kind in KINDS]),

@@ -45,4 +45,7 @@ def test_imports_point_down_the_documented_layers():
                 prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
                 for top, inner, *_ in (f"{prefix}{alias.name}.".split(".") for alias in node.names):
                     assert top != "numba" or own == "kernels", path
-                    assert top != "lazybag" or inner in (own, "__version__") or level[inner] > level[own], (path, inner)
+                    assert top != "lazybag" or inner in (own, "__version__", "") or level[inner] > level[own], (
+                        path,
+                        inner,
+                    )

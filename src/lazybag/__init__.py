@@ -29,5 +29,10 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(f"lazybag.{_HOMES[name]}"), name)
 
 
+def _blank(name: str) -> Any:
+    """An estimator for a pickle to fill. Every pickle calls this, so its name and place are fixed."""
+    return object.__new__(__getattr__(name))
+
+
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]

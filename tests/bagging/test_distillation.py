@@ -48,7 +48,7 @@ def test_the_command_gives_the_same_net(fitted, student, tmp_path):
 def test_it_learns_the_winner_of_mended_votes():
     X, y = blobs(1500, 4, 3, spread=30)
     bag = new_bag("paper").fit(X[:500], y[:500])
-    assert bag._fit.model.bag.recalibrated
+    assert bag._fit.model.bag.head.name == "calibrated vote"
     assert np.mean(bag.distill(X[:500]).predict(X[500:]) == bag.predict(X[500:])) > 0.8
 
 
@@ -67,7 +67,7 @@ def test_a_model_without_columns_distills_to_the_class_shares():
     assert bag.distill([["a"]] * 40).predict_proba([["a"]]) == pytest.approx(bag.predict_proba([["a"]]), abs=0.02)
 
 
-def test_a_synthesise_keeps_the_features_of_a_column_together(fitted):
+def test_a_synthetic_row_keeps_the_features_of_a_column_together(fitted):
     encoder = fitted._fit.model.encoder
     rows = np.repeat(np.arange(100, dtype=np.float32)[:, None], len(encoder.features), axis=1)
     made, columns = (

@@ -22,9 +22,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from lazybag import LazyBagClassifier, NetClassifier, load, select_width
 from lazybag.bagging import calibration
 from lazybag.bagging import fit as fitting
-from lazybag.bagging.default import race
+from lazybag.bagging.default import fit as race
 from lazybag.bagging.paper import criteria
-from lazybag.bagging.paper import members as paper
+from lazybag.bagging.paper import fit as paper
 from lazybag.inference.compiled import scorer
 from lazybag.model.settings import Settings
 from lazybag.training.rows import Rows
@@ -152,7 +152,7 @@ def test_default_votes_by_brute_force():
     scores = twins.stack_scores(stack, rows.features, twins.relu)
     mean = (scores * out[:, :, None]).sum(axis=0) / out.sum(axis=0)[:, None]
     assert (out[:6].sum(axis=0) == 1).all()
-    np.testing.assert_allclose(outcome.oob, softmax(stack.weight * mean + outcome.bag.offset, axis=1), atol=1e-5)
+    np.testing.assert_allclose(outcome.oob, softmax(stack.weight * mean + outcome.bag.head.offset, axis=1), atol=1e-5)
 
 
 def test_paper_votes_and_criteria_by_brute_force():

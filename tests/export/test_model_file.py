@@ -1,4 +1,6 @@
 import json
+import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors import safe_open
 from safetensors.numpy import save_file
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from lazybag import load
-from lazybag.export.model_file import FORMAT_VERSION, checksum
+from lazybag.export.model_file import FORMAT_VERSION, checksum, load_model, save_model
 
 SAVED = Path(__file__).parent / "models"
 NEWEST = SAVED / f"v{FORMAT_VERSION}-default.lazybag"
@@ -24,10 +28,38 @@ def parts():
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_every_released_version_still_opens(version, recipe):
+def test_every_released_version_still_opens(version, recipe, tmp_path):
     bag, expected = load(SAVED / f"v{version}-{recipe}.lazybag"), json.loads((SAVED / f"v{version}.json").read_text())
-    np.testing.assert_allclose(bag.predict_proba(np.array(expected["rows"], dtype=object)), expected[recipe], atol=1e-5)
-    assert bag.report().facts["training_rows"] == 400
+    bag.save(tmp_path / "again")
+    for copy in (bag, load(tmp_path / "again")):
+        found = copy.predict_proba(np.array(expected["rows"], dtype=object))
+        np.testing.assert_allclose(found, expected[recipe], atol=1e-5)
+        assert copy.report().facts["training_rows"] == 400
+
+
+def test_one_model_always_gives_the_same_bytes(tmp_path):
+    for at in range(5):
+        load(NEWEST).save(tmp_path / str(at))
+    assert len({path.read_bytes() for path in tmp_path.iterdir()}) == 1
+
+
+def test_the_columns_may_outgrow_the_header_of_safetensors(tmp_path):
+    model, name = load(NEWEST)._fit.model, "n" * 101_000_000
+    columns = (replace(model.encoder.columns[0], name=name), *model.encoder.columns[1:])
+    save_model(replace(model, encoder=replace(model.encoder, columns=columns)), tmp_path / "model")
+    assert load_model(tmp_path / "model").encoder.columns[0].name == name
+
+
+def test_a_pickle_names_no_inner_module_and_takes_later_settings(fitted):
+    pipeline = make_pipeline(FunctionTransformer(), fitted)
+    content = pickle.dumps(pipeline)
+    assert b"lazybag." not in content
+    copy = pickle.loads(content)
+    assert np.array_equal(copy.predict_proba(X), fitted.predict_proba(X))
+    assert np.array_equal(copy[-1].oob_decision_function_, fitted.oob_decision_function_)
+    older = type(fitted).__new__(type(fitted))
+    older.__setstate__({name: value for name, value in fitted.__getstate__().items() if name != "rivals"})
+    assert older.get_params() == fitted.get_params()
 
 
 @pytest.mark.parametrize(
@@ -68,7 +100,7 @@ def test_a_flipped_bit_or_a_cut_is_always_caught(tmp_path_factory, where, bit, c
 @given(st.data())
 def test_a_file_with_a_right_checksum_and_wrong_contents_is_refused_or_safe(tmp_path_factory, data):
     tensors, metadata = parts()
-    node = described = json.loads(metadata["model"])
+    node = described = json.loads(metadata["model"]) | {"encoder": json.loads(tensors.pop("encoder").tobytes())}
     if data.draw(st.booleans()):
         name = data.draw(st.sampled_from(sorted(tensors)))
         spoil = data.draw(
@@ -84,6 +116,7 @@ def test_a_file_with_a_right_checksum_and_wrong_contents_is_refused_or_safe(tmp_
                 break
             node = node[key]
         node[key] = data.draw(st.sampled_from([None, -1, 0, 1, 10**12, 10**400, 0.5, "x", [], {}, float("nan")]))
+    tensors["encoder"] = np.frombuffer(json.dumps(described.pop("encoder")).encode(), np.uint8)
     text, path = json.dumps(described), tmp_path_factory.getbasetemp() / "crafted"
     save_file(tensors, path, metadata | {"model": text, "checksum": checksum(text, tensors)})
     try:

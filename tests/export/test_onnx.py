@@ -56,6 +56,6 @@ def test_mended_votes(tmp_path):
     X = pd.DataFrame(X, columns=list("abcd"))
     bag = new_bag("paper").fit(X, y)
     labels, proba = served(bag, X, tmp_path / "model.onnx")
-    assert bag._fit.model.bag.recalibrated
+    assert bag._fit.model.bag.head.name == "calibrated vote"
     np.testing.assert_allclose(proba, bag.predict_proba(X), atol=1e-5)
     assert labels.tolist() == bag.predict(X).tolist()

@@ -15,7 +15,8 @@ from lazybag.encoding.encoder import fit_encoder
 from lazybag.inference.compiled import CompiledBag, scorer
 from lazybag.inference.predictor import Predictor
 from lazybag.inference.reference import dense_scores
-from lazybag.model.bag import Bag, Layer, Stack, probabilities
+from lazybag.model.bag import Bag, Layer, Stack
+from lazybag.model.heads import CalibratedVote, Vote
 from lazybag.tables.frames import as_table
 
 
@@ -70,20 +71,20 @@ def test_a_processor_with_short_vectors_passes_too(tmp_path):
     assert run.returncode == 0, run.stdout
 
 
-@pytest.mark.parametrize("recalibrated", [False, True])
-def test_a_member_with_equal_scores_votes_for_the_first_class(recalibrated):
+@pytest.mark.parametrize("head", [Vote, CalibratedVote])
+def test_a_member_with_equal_scores_votes_for_the_first_class(head):
     rng, levels = np.random.default_rng(0), np.zeros(3, np.int32)
     stack = random_stack(rng, levels, 0, 0, 9, 8, 1, 5)
     for array in stack.layers[-1]:
         array[:5] = 0
     bag, features, proba = (
-        Bag("paper", (stack,), np.arange(5.0), recalibrated),
+        Bag("paper", (stack,), head(np.arange(5.0))),
         random_features(rng, levels, 37),
         np.empty((37, 5)),
     )
     CompiledBag(bag)(features, proba)
     assert not proba.argmax(axis=1).any()
-    np.testing.assert_allclose(proba, probabilities(bag, twins.stack_scores(stack, features, twins.sigmoid)), rtol=1e-5)
+    np.testing.assert_allclose(proba, bag.answer(twins.stack_scores(stack, features, twins.sigmoid)), rtol=1e-5)
 
 
 @pytest.mark.parametrize(("n_classes", "spread"), [(2, 1), (19, 0.5), (3, 30)])
@@ -98,7 +99,7 @@ def test_the_kernels_and_numpy_give_the_same_probabilities(recipe, n_classes, sp
 def test_rounding_is_not_magnified_where_the_columns_say_nothing():
     X, y = np.ones((300, 3)), np.random.default_rng(0).integers(3, size=300)
     model = new_bag("paper").fit(X, y)._fit.model
-    assert model.bag.recalibrated
+    assert model.bag.head.name == "calibrated vote"
     np.testing.assert_allclose(*(Predictor(model, compiled).predict_proba(X) for compiled in (True, False)), atol=2e-4)
 
 

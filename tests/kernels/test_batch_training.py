@@ -9,7 +9,8 @@ import twins
 
 from lazybag.encoding.basis import binned_basis, sorted_sample
 from lazybag.inference.reference import dense_scores
-from lazybag.model.settings import Kind, Objective
+from lazybag.model.kinds import Kind
+from lazybag.model.objectives import Objective
 from lazybag.training import minibatch
 from lazybag.training.minibatch import Architecture, Trainer
 from lazybag.training.order import draw_epochs

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lazybag.model.heads import Softmax
 from lazybag.training.rows import Rows
 
 # Pulls on the weights, in nats, which decide only for few rows or a perfect fit.
@@ -40,6 +41,9 @@ class Calibrator:
     def leads(self, scores: np.ndarray) -> np.ndarray:
         """float32 (classes - 1, rows), from scores (rows, classes)."""
         return scores.take(self._rivals) - scores.take(self._true)
+
+    def head(self, mix: Mix) -> Softmax:
+        return Softmax(mix.weights[-1] * self.log_shares)
 
     def fit(self, stacks: list[np.ndarray], start: np.ndarray | None = None) -> Mix:
         """Newton's method on the log loss, with weights that reach zero held there."""

@@ -20,6 +20,7 @@ from lazybag.inference.predictor import Predictor
 from lazybag.model.bag import Fit, Model
 from lazybag.model.metrics import fingerprint, measure
 from lazybag.model.settings import Settings
+from lazybag.model.summary import Summary
 from lazybag.tables.frames import Table, as_table
 from lazybag.tables.infer import IDENTIFIES
 from lazybag.training.rows import Rows
@@ -87,11 +88,10 @@ def known_labels(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: Any) -> Prepared:
     """The prepared table, with the groups that must stay together in a draw."""
-    scaling: Scaling = "range" if settings.recipe == "paper" else "robust"
     prepared = prepare(
         X,
         y,
-        scaling,
+        settings.rules.scaling,
         sample_weight,
         settings.class_weight,
         settings.column_types,
@@ -122,9 +122,7 @@ def fit_model(
     started, seed = monotonic(), seed_from(settings.random_state)
     prepared = prepare_bag(X, y, settings, sample_weight, groups)
     preparing = monotonic() - started
-    recipe = import_module(
-        "lazybag.bagging.paper.members" if settings.recipe == "paper" else "lazybag.bagging.default.race"
-    )
+    recipe = import_module(settings.rules.module)
     # Loading the kernels is outside the limit. Preparing counts once, and half again for summing up.
     deadline = monotonic() + 0.97 * (settings.time_limit or inf) - 1.5 * preparing
     return conclude(prepared, settings, recipe.fit_bag(prepared.rows, settings, seed, deadline, progress))
@@ -134,18 +132,18 @@ def conclude(prepared: Prepared, settings: Settings, outcome: Outcome) -> Fit:
     """The model, with the few small facts that `info` and the report show."""
     rows, encoder, judged = prepared.rows, prepared.encoder, outcome.judged
     shares = rows.class_shares()
-    summary = {
-        "rows": len(rows.labels),
-        "class_counts": np.bincount(rows.labels).tolist(),
-        "class_shares": shares.tolist(),
-        "weighted": rows.weights is not None,
-        "oob": measure(outcome.oob[judged], rows.labels[judged], rows.weights_of(judged), shares),
-        "fingerprint": fingerprint(rows.features),
-        "giveaways": giveaways(encoder, rows.features, rows.labels),
-        "backpropagated": outcome.backpropagated,
-        "curve": outcome.learning_curve._asdict(),
-        "architectures": [architecture._asdict() for architecture in outcome.architectures],
-    }
+    summary = Summary(
+        rows=len(rows.labels),
+        class_counts=np.bincount(rows.labels).tolist(),
+        class_shares=shares.tolist(),
+        weighted=rows.weights is not None,
+        oob=measure(outcome.oob[judged], rows.labels[judged], rows.weights_of(judged), shares),
+        fingerprint=fingerprint(rows.features),
+        giveaways=giveaways(encoder, rows.features, rows.labels),
+        backpropagated=outcome.backpropagated,
+        curve=outcome.learning_curve,
+        architectures=outcome.architectures,
+    )
     model = Model(encoder, prepared.classes, outcome.bag, settings.as_json(), summary)
     _warn_of_weakness(model, rows, outcome)
     if prepared.counted is None:
@@ -156,7 +154,7 @@ def conclude(prepared: Prepared, settings: Settings, outcome: Outcome) -> Fit:
     unseen = np.setdiff1d(np.arange(len(oob)), prepared.counted, assume_unique=True)
     with suppress(ValueError):  # it may hold anything; the class shares stand if it cannot be read
         features = encoder.transform(prepared.table)
-        summary["fingerprint"] = fingerprint(features)
+        model = model.summarised(fingerprint=fingerprint(features))
         oob[unseen] = Predictor(model).from_features(features[unseen], settings.n_jobs)
     return Fit(model, oob)
 
@@ -164,7 +162,7 @@ def conclude(prepared: Prepared, settings: Settings, outcome: Outcome) -> Fit:
 def _warn_of_weakness(model: Model, rows: Rows, outcome: Outcome) -> None:
     if outcome.weakness:
         warn(outcome.weakness)
-    for name in model.summary["giveaways"][:3]:
+    for name in model.summary.giveaways[:3]:
         warn(
             f"Column {name!r} alone predicts the label almost perfectly. Leave it out if it would not be known in time."
         )

@@ -4,13 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lazybag.model.bag import Bag, Trial
-
-
-class LearningCurve(NamedTuple):
-    unit: str
-    measure: str
-    points: list[list[float]]  # steps or epochs, the measure, and the share of rows backpropagated
+from lazybag.model.bag import Bag
+from lazybag.model.summary import LearningCurve, Trial
 
 
 class Outcome(NamedTuple):
@@ -28,8 +23,8 @@ class Outcome(NamedTuple):
 def with_rivals(outcomes: list[Outcome], chosen: int) -> Outcome:
     """The chosen one of several bags, with the others listed as architectures that were tried."""
     tried = [
-        architecture if at == chosen else architecture._replace(kept=False, share=0.0)
+        trial if at == chosen else trial._replace(kept=False, share=0.0)
         for at, outcome in enumerate(outcomes)
-        for architecture in outcome.architectures
+        for trial in outcome.architectures
     ]
     return outcomes[chosen]._replace(architectures=tried)

@@ -12,6 +12,7 @@ import typer
 from typer import Argument, Option
 
 from lazybag import __version__
+from lazybag.cli.flags import TRAINING, setting_flags, with_flags
 from lazybag.cli.text import note
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -19,22 +20,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=N
 Table = Annotated[str, Argument(help="CSV, TSV, Parquet, Excel, ARFF or svmlight; - for standard input.")]
 ModelFile = Annotated[Path, Argument(help="A file that fit wrote.")]
 Target = Annotated[str | None, Option(help="The label column, by name or by position from 0.")]
-Ignore = Annotated[list[str] | None, Option(help="A column to leave out. Repeatable.")]
-Categorical = Annotated[list[str] | None, Option(help="A column to treat as categories. Repeatable.")]
-Types = Annotated[list[str] | None, Option("--type", help="COLUMN=number, category, date or ignored. Repeatable.")]
-Groups = Annotated[str | None, Option(help="A column whose equal values keep rows together in every draw.")]
-Weights = Annotated[str | None, Option(help="A column of row weights.")]
-Recipe = Annotated[str, Option(help="default or paper.")]
-Objective = Annotated[str | None, Option(help="cb-ce, cb-sse, ce, sse or softmax.")]
-Margin = Annotated[float | None, Option(help="CB1's margin, up to 1.")]
-Members = Annotated[int | None, Option(help="Members per architecture.")]
-Patience = Annotated[int | None, Option(help="Paper recipe: epochs without progress before a member stops.")]
-Epochs = Annotated[int | None, Option(help="The most passes over the rows.")]
-ClassWeight = Annotated[str | None, Option(help="balanced, or LABEL=WEIGHT,LABEL=WEIGHT.")]
 Jobs = Annotated[int | None, Option(help="Threads. By default, every core.")]
-Seed = Annotated[int, Option("--seed", "--random-state", help="The same seed gives the same model.")]
-Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler to train on.")]
-Verbose = Annotated[bool, Option("--verbose", help="Show progress even when not on a terminal.")]
 Report = Annotated[Path | None, Option(help="Write an HTML report here.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
@@ -53,36 +39,19 @@ def lazybag(
 
 
 @app.command()
+@with_flags(*TRAINING, *setting_flags(random_state=0, verbose=False))
 def fit(
     table: Table,
     target: Target = None,
     output: Annotated[Path | None, Option("--output", "-o", help="Save the model here.")] = None,
     report: Report = None,
-    ignore: Ignore = None,
-    categorical: Categorical = None,
-    types: Types = None,
-    groups: Groups = None,
-    weights: Weights = None,
-    recipe: Recipe = "default",
-    objective: Objective = None,
-    margin: Margin = None,
-    width: Annotated[str, Option(help="Units per hidden layer, or auto.")] = "auto",
-    n_members: Members = None,
-    time_limit: Annotated[float | None, Option(help="Seconds that training may take.")] = None,
-    patience: Patience = None,
-    max_epochs: Epochs = None,
-    class_weight: ClassWeight = None,
-    n_jobs: Jobs = None,
-    random_state: Seed = 0,
-    scheduler: Scheduler = None,
-    verbose: Verbose = False,
     as_json: Json = False,
+    **flags: Any,
 ) -> None:
     """Train a bag on a labelled table."""
-    flags = dict(locals())
     from lazybag.cli import training
 
-    training.fit(**flags)
+    training.fit(table, target, output, report, as_json, **flags)
 
 
 @app.command()
@@ -119,6 +88,9 @@ def evaluate(
 
 
 @app.command()
+@with_flags(
+    *TRAINING, *setting_flags("width", "time_limit", recipe="paper", n_members=30, random_state=0, verbose=False)
+)
 def select(
     table: Table,
     target: Target = None,
@@ -126,29 +98,13 @@ def select(
     criterion: Annotated[str, Option(help="oob, aic, mdl, holdout or cv.")] = "oob",
     output: Annotated[Path | None, Option("--output", "-o", help="Save the chosen bag here.")] = None,
     plot: Annotated[Path | None, Option(help="Draw accuracy by width in this .png, .svg or .pdf file.")] = None,
-    ignore: Ignore = None,
-    categorical: Categorical = None,
-    types: Types = None,
-    groups: Groups = None,
-    weights: Weights = None,
-    recipe: Recipe = "paper",
-    objective: Objective = None,
-    margin: Margin = None,
-    n_members: Members = 30,
-    patience: Patience = None,
-    max_epochs: Epochs = None,
-    class_weight: ClassWeight = None,
-    n_jobs: Jobs = None,
-    random_state: Seed = 0,
-    scheduler: Scheduler = None,
-    verbose: Verbose = False,
     as_json: Json = False,
+    **flags: Any,
 ) -> None:
     """Train a bag at each width, and compare the criteria for choosing one."""
-    flags = dict(locals())
     from lazybag.cli import training
 
-    training.select(**flags)
+    training.select(table, target, widths, criterion, output, plot, as_json, **flags)
 
 
 @app.command()
@@ -173,7 +129,7 @@ def distill(
     table: Table,
     output: Annotated[Path, Option("--output", "-o", help="Save the new model here.")],
     n_jobs: Jobs = None,
-    random_state: Seed = 0,
+    random_state: Annotated[int, Option("--seed", "--random-state", help="The same seed gives the same net.")] = 0,
 ) -> None:
     """Teach one net to answer as a model does, from its training table or rows like them."""
     from lazybag.cli import training
@@ -186,7 +142,7 @@ def demo(folder: Annotated[Path | None, Option(help="Keep the files here.")] = N
     """Run the whole job on a real table that ships with scikit-learn."""
     from lazybag.cli import demo
 
-    demo.run(folder)
+    demo.run(folder, lambda words: app(words, standalone_mode=False))
 
 
 def _show_warning(message: Warning | str, *where: Any, **how: Any) -> None:

@@ -1,6 +1,7 @@
 """`demo`: the real commands, one after another, on the Wisconsin breast cancer table."""
 
 import shlex
+from collections.abc import Callable
 from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,7 +10,6 @@ import numpy as np
 import polars as pl
 from sklearn.datasets import load_breast_cancer
 
-from lazybag.cli.app import app
 from lazybag.cli.text import say
 
 COMMANDS = (
@@ -20,7 +20,7 @@ COMMANDS = (
 FILES = ("train.csv", "test.csv", "new.csv", "cancer.lazybag", "cancer.html")
 
 
-def run(folder: Path | None) -> None:
+def run(folder: Path | None, run_command: Callable[[list[str]], object]) -> None:
     if folder is not None:
         if taken := [name for name in FILES if (folder / name).exists()]:
             raise ValueError(f"The demo would replace {str(folder / taken[0])!r}. Choose an empty folder.")
@@ -37,7 +37,7 @@ def run(folder: Path | None) -> None:
         table[400:405].drop("diagnosis").write_csv("new.csv")
         for command in COMMANDS:
             say(f"\n$ lazybag {command}")
-            app(shlex.split(command), standalone_mode=False)
+            run_command(shlex.split(command))
     say(
         f"\nThe files are in {folder}."
         if folder

@@ -10,6 +10,7 @@ from lazybag.utils.checks import some
 
 if TYPE_CHECKING:
     from lazybag.model.bag import Model
+    from lazybag.model.metrics import Measures
 
 
 def _printable(text: str) -> str:
@@ -49,27 +50,28 @@ def grid(rows: Sequence[Sequence[str]]) -> str:
 def model_facts(model: "Model") -> dict[str, Any]:
     summary, columns = model.summary, model.encoder.columns
     return {
-        "rows": summary["rows"],
-        "target": summary.get("target", {}).get("name"),
-        "class_counts": dict(zip(map(str, model.classes.tolist()), summary["class_counts"], strict=True)),
+        "rows": summary.rows,
+        "target": summary.target and summary.target.name,
+        "class_counts": dict(zip(map(str, model.classes.tolist()), summary.class_counts, strict=True)),
         "columns": {column.name: column.type for column in columns},
         "missing_cells": sum(column.gaps for column in columns),
-        "oob_accuracy": summary["oob"]["accuracy"],
-        "oob_log_loss": summary["oob"]["log_loss"],
+        "oob_accuracy": summary.oob.accuracy,
+        "oob_log_loss": summary.oob.log_loss,
         "recipe": model.bag.recipe,
         "members": model.bag.n_members,
         "width": model.bag.width,
-        "backpropagated": summary["backpropagated"],
-    } | ({"distilled": summary["distilled"]} if "distilled" in summary else {})
+        "backpropagated": summary.backpropagated,
+    } | ({"distilled": summary.distilled._asdict()} if summary.distilled else {})
 
 
-def describe_measures(heading: str, measures: dict[str, Any], model: "Model") -> str:
-    shares = model.summary["class_shares"]
+def describe_measures(heading: str, measures: "Measures", model: "Model") -> str:
+    shares = model.summary.class_shares
     commonest = model.classes.tolist()[shares.index(max(shares))]
-    rows = [(heading, ""), (f"Always guessing {commonest!r}", "baseline_")]
-    lines = [
-        [name, f"{measures[whose + 'accuracy']:.2%}", f"{measures[whose + 'log_loss']:.4f}"] for name, whose in rows
+    rows = [
+        (heading, measures.accuracy, measures.log_loss),
+        (f"Always guessing {commonest!r}", measures.baseline_accuracy, measures.baseline_log_loss),
     ]
+    lines = [[name, f"{accuracy:.2%}", f"{loss:.4f}"] for name, accuracy, loss in rows]
     return grid([["", "Accuracy", "Log loss"], *lines])
 
 
@@ -83,8 +85,8 @@ def describe_model(model: "Model") -> str:
     for kind, heading in (("number", "Numbers"), ("category", "Categories"), ("date", "Dates"), ("ignored", "Ignored")):
         own = sorted((column for column in columns if column.type == kind), key=lambda column: not column.note)
         lines[heading] = some([f"{column.name} ({column.note})" if column.note else column.name for column in own], 40)
-    kept = [design for design in model.summary["architectures"] if design["kept"]]
-    designs = [f"{design['name']} ({design['depth']}x{design['width']}, {design['share']:.0%})" for design in kept]
+    kept = [design for design in model.summary.architectures if design.kept]
+    designs = [f"{design.name} ({design.depth}x{design.width}, {design.share:.0%})" for design in kept]
     lines["Bag"] = f"{facts['members']} members of the {facts['recipe']} recipe: {some(designs)}"
     if distilled := facts.get("distilled"):
         lines["Bag"] = some(designs)
@@ -99,4 +101,4 @@ def describe_model(model: "Model") -> str:
         for heading, text in lines.items()
         if text
     )
-    return described + "\n" + describe_measures("Out of bag", model.summary["oob"], model)
+    return described + "\n" + describe_measures("Out of bag", model.summary.oob, model)

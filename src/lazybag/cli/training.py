@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lazybag.bagging.fit import fit_model, seed_from
+from lazybag.cli.flags import parse_settings
 from lazybag.cli.outputs import check_outputs
 from lazybag.cli.text import describe_model, grid, model_facts, note, note_unlabelled, say, say_json
 from lazybag.export.model_file import load_model, save_model
@@ -19,6 +20,7 @@ from lazybag.files.reading import File, read_file
 from lazybag.files.targets import find_target
 from lazybag.inference.evaluation import evaluate
 from lazybag.model.settings import Settings
+from lazybag.model.summary import Target
 from lazybag.tables.frames import Table, as_text, from_polars, spell
 from lazybag.tables.infer import Inspector, find_column
 from lazybag.utils.limits import MAX_WIDTH
@@ -29,28 +31,28 @@ class Job(NamedTuple):
     file: File
     X: Table
     y: np.ndarray
-    target: dict[str, Any]
+    target: Target
     n_unlabelled: int
     per_row: dict[str, Any]  # sample_weight and groups
     settings: dict[str, Any]
 
 
 def fit(
+    table: str,
+    target: str | None,
     output: Path | None,
     report: Path | None,
-    width: str,
-    scheduler: str | None,
     as_json: bool,
+    scheduler: str | None,
     verbose: bool,
     **flags: Any,
 ) -> None:
     started = perf_counter()
-    check_outputs([flags["table"]], output, report)
-    job = _read(width=int(width) if width.isdecimal() else width, **flags)
+    check_outputs([table], output, report)
+    job = _read(table, target, **flags)
     with _cluster(scheduler), progress_bar(verbose or sys.stderr.isatty()) as progress:
         fitted = fit_model(job.X, job.y, Settings(**job.settings), progress=progress, **job.per_row)
-    model, seconds = fitted.model, perf_counter() - started
-    model.summary["target"] = job.target
+    model, seconds = fitted.model.summarised(target=job.target), perf_counter() - started
     if output is not None:
         save_model(model, output)
     if as_json:
@@ -67,27 +69,29 @@ def fit(
 
 
 def select(
+    table: str,
+    target: str | None,
     widths: str,
     criterion: str,
     output: Path | None,
     plot: Path | None,
-    scheduler: str | None,
     as_json: bool,
+    scheduler: str | None,
     **flags: Any,
 ) -> None:
     from lazybag.estimators.selection import select_width
 
-    check_outputs([flags["table"]], output, plot)
-    tried, job = _widths(widths), _read(**flags)
+    check_outputs([table], output, plot)
+    tried, job = _widths(widths), _read(table, target, **flags)
     with _cluster(scheduler):
         settings: dict[str, Any] = job.settings | {"verbose": flags["verbose"] or sys.stderr.isatty()}
         found = select_width(job.X, job.y, tried, criterion, **job.per_row, **settings)
     if as_json:
-        table = {
+        criteria = {
             name: [None if value != value else value for value in values.tolist()]
             for name, values in found.table.items()
         }
-        say_json({"width": found.width, "criterion": criterion, "picks": found.picks, "table": table})
+        say_json({"width": found.width, "criterion": criterion, "picks": found.picks, "table": criteria})
     else:
         digits = {"width": 0, "aic": 1, "mdl": 1}
         columns = [
@@ -97,8 +101,7 @@ def select(
         say("\nPicks: " + ", ".join(f"{name} {width}" for name, width in found.picks.items()))
         say(f"Chosen by {criterion}: width {found.width}")
     if output is not None:
-        found.estimator.summary_["target"] = job.target
-        found.estimator.save(output)
+        save_model(found.estimator._fit.model.summarised(target=job.target), output)
     if plot is not None:
         found.plot(plot)
 
@@ -134,6 +137,7 @@ def _read(
     class_weight: str | None,
     **settings: Any,
 ) -> Job:
+    settings = parse_settings(settings)
     Settings(**settings)  # a bad flag should not wait for a large file
     whole = read_file(table)
     names = whole.frame.columns
@@ -160,7 +164,7 @@ def _read(
     if weights is not None:
         per_row["sample_weight"] = Inspector(file.table(), 0).read(find_column(weights, names), "number")[1]
     settings |= {"column_types": column_types or None, "class_weight": _class_weight(class_weight, y)}
-    return Job(file, file.table(names[at]), y, {"name": names[at], "position": at}, n_unlabelled, per_row, settings)
+    return Job(file, file.table(names[at]), y, Target(names[at], at), n_unlabelled, per_row, settings)
 
 
 def _class_weight(text: str | None, y: np.ndarray) -> Any:

@@ -67,11 +67,15 @@ def evaluate(
     note_unlabelled(whole.frame.height - len(y))
     rows = evaluation.evaluate(Fit(model), file.table(file.frame.columns[at]), y, n_jobs)
     if rows.seen:
-        honest = model.summary["oob"]["accuracy"]
+        honest = model.summary.oob.accuracy
         note(f"These are the training rows, which flatter the model. Out-of-bag accuracy was {honest:.2%}.")
     if as_json:
         say_json(
-            {name: value for name, value in rows.measures.items() if np.isscalar(value) and name != "effective_rows"}
+            {
+                name: value
+                for name, value in rows.measures._asdict().items()
+                if np.isscalar(value) and name != "effective_rows"
+            }
         )
     else:
         say(describe_measures(f"On {len(y):,} rows", rows.measures, model))

@@ -1,6 +1,5 @@
 """`LazyBagClassifier` and `load`."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -8,18 +7,20 @@ import numpy as np
 
 from lazybag.bagging.fit import fit_model, seed_from
 from lazybag.estimators.base import TableClassifier, flat_labels
-from lazybag.export.model_file import load_model, save_model
+from lazybag.export.model_file import from_bytes, load_model, save_model, to_bytes
 from lazybag.inference.evaluation import evaluate
 from lazybag.inference.predictor import Predictor
 from lazybag.model.bag import Fit
+from lazybag.model.parameters import Parameters
 from lazybag.model.settings import Settings
 from lazybag.utils.progress import progress_bar
+from lazybag.utils.records import as_plain
 
 if TYPE_CHECKING:
     from lazybag.report.page import Report
 
 
-class LazyBagClassifier(TableClassifier):
+class LazyBagClassifier(Parameters, TableClassifier):
     """A calibrated bag of neural networks, for a table as it comes.
 
     A setting left at ``None`` takes the recipe's value.
@@ -33,6 +34,8 @@ class LazyBagClassifier(TableClassifier):
         For every member. ``"softmax"`` is for the default recipe only.
     margin : float from 0 to 1, or from -1 in the paper recipe, optional
         The lead that a row's true class needs for CB1 to skip the row.
+    rivals : {"all", "top"}, optional
+        Whether CB1 pushes down every rival within the margin, as by default, or only the highest.
     width : "auto" or int, default="auto"
         Units per hidden layer. ``"auto"`` chooses the architecture for the bag.
     n_members : int, optional
@@ -60,7 +63,7 @@ class LazyBagClassifier(TableClassifier):
     oob_decision_function_ : array of shape (n_rows, n_classes)
         Those votes as probabilities. A model file does not keep them.
     width_ : int
-        The width of the architecture with the most say.
+        The width of the architecture with the most weight.
     n_members_ : int
     column_types_ : dict
         How each column was treated.
@@ -75,37 +78,6 @@ class LazyBagClassifier(TableClassifier):
     >>> bag.oob_score_ > 0.95, bag.predict_proba(X).shape
     (True, (178, 3))
     """
-
-    def __init__(
-        self,
-        recipe: str = "default",
-        *,
-        objective: str | None = None,
-        margin: float | None = None,
-        width: int | str | None = "auto",
-        n_members: int | None = None,
-        time_limit: float | None = None,
-        patience: int | None = None,
-        max_epochs: int | None = None,
-        class_weight: Mapping[Any, float] | str | None = None,
-        column_types: Mapping[str | int, str] | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self.recipe = recipe
-        self.objective = objective
-        self.margin = margin
-        self.width = width
-        self.n_members = n_members
-        self.time_limit = time_limit
-        self.patience = patience
-        self.max_epochs = max_epochs
-        self.class_weight = class_weight
-        self.column_types = column_types
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Train the bag.
@@ -129,11 +101,21 @@ class LazyBagClassifier(TableClassifier):
         model = fit.model
         self._fit, self._predictor = fit, Predictor(model)
         self._describe_input(model.encoder, model.classes)
-        self.oob_score_: float = model.summary["oob"]["accuracy"]
-        self.width_, self.n_members_, self.summary_ = model.bag.width, model.bag.n_members, model.summary
+        self.oob_score_: float = model.summary.oob.accuracy
+        self.width_, self.n_members_, self.summary_ = model.bag.width, model.bag.n_members, as_plain(model.summary)
         if fit.oob is not None:
             self.oob_decision_function_ = fit.oob
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The model file's bytes and the public attributes, which later releases can open."""
+        state = {name: value for name, value in vars(self).items() if name not in ("_fit", "_predictor")}
+        return state | ({"_file": to_bytes(self._fit.model)} if "_fit" in vars(self) else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(vars(Parameters()) | state)  # a setting that is newer than the pickle takes its default
+        if content := self.__dict__.pop("_file", None):
+            self._adopt(Fit(from_bytes(content, "The pickled model"), state.get("oob_decision_function_")))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Probabilities of shape (n_rows, n_classes), in the order of `classes_`. Columns match by name."""

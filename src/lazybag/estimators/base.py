@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.utils import Tags
 
+import lazybag
 from lazybag.encoding.encoder import Encoder
 
 
@@ -36,6 +37,14 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
     def _check_fitted(self) -> None:
         if "classes_" not in vars(self):  # check_is_fitted costs as much as predicting a row
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def __reduce__(self) -> Any:
+        """A pickle names no inner module, since those may move. A user's own subclass is named as usual."""
+        kind = type(self)
+        maker = (
+            (lazybag._blank, (kind.__name__,)) if kind.__module__.startswith("lazybag.") else (kind.__new__, (kind,))
+        )
+        return *maker, self.__getstate__()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

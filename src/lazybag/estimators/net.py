@@ -12,9 +12,11 @@ from lazybag.encoding.encoder import sample_rows
 from lazybag.encoding.labels import as_vector, distinct
 from lazybag.estimators.base import TableClassifier, flat_labels
 from lazybag.inference.compiled import scorer
-from lazybag.model.bag import Layer, Stack, normalised_outputs, sigmoid
+from lazybag.model.bag import Layer, Stack
+from lazybag.model.heads import normalised_outputs, sigmoid
+from lazybag.model.net_recipe import NetRecipe, Schedule, softprop
+from lazybag.model.objectives import find_objective
 from lazybag.model.packing import LANES, aligned_zeros, padded
-from lazybag.model.settings import NetRecipe, Schedule, find_objective, softprop
 from lazybag.tables.frames import as_table
 from lazybag.training.rows import where
 from lazybag.utils.checks import check_number, warn
@@ -194,7 +196,7 @@ class NetClassifier(TableClassifier):
         return scores.reshape(len(features), len(self.classes_), -1).max(axis=2)
 
     def _recipe(self) -> NetRecipe:
-        settings = {field.name: getattr(self, field.name) for field in fields(NetRecipe)}
+        settings = {field.name: getattr(self, field.name) for field in fields(NetRecipe) if hasattr(self, field.name)}
         settings["objective"] = find_objective(self.objective, softmax=False)
         if isinstance(self.blend, str) and self.blend == "softprop":
             settings["blend"] = softprop

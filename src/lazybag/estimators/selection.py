@@ -11,7 +11,7 @@ import numpy as np
 from lazybag.bagging.fit import Prepared, conclude, prepare_bag, seed_from
 from lazybag.bagging.outcome import Outcome, with_rivals
 from lazybag.bagging.paper.criteria import HIGHER_IS_BETTER
-from lazybag.bagging.paper.widths import pick, try_widths
+from lazybag.bagging.paper.widths import judge_widths, pick
 from lazybag.estimators.bag import LazyBagClassifier
 from lazybag.estimators.base import flat_labels
 from lazybag.model.settings import Settings
@@ -122,5 +122,5 @@ def select_width(
     seed = seed_from(random_state)
     prepared = prepare_bag(X, flat_labels(y), chosen, sample_weight, groups)
     with progress_bar(bool(chosen.verbose)) as progress:
-        table, outcomes = try_widths(prepared.rows, chosen, sorted(set(map(int, tried))), seed, progress)
+        table, outcomes = judge_widths(prepared.rows, chosen, sorted(set(map(int, tried))), seed, progress)
     return Selection(criterion, table, prepared, chosen, outcomes)

@@ -5,45 +5,24 @@ from math import isfinite, prod
 import numpy as np
 
 from lazybag.encoding.basis import KNOTS, MAX_RANK
-from lazybag.model.bag import Model, Stack, Trial
+from lazybag.model.bag import Model, Stack
 from lazybag.model.packing import Packing
+from lazybag.model.recipes import RECIPES
 from lazybag.model.settings import Settings
-from lazybag.utils.checks import fits, require
+from lazybag.utils.checks import require
 from lazybag.utils.limits import MAX_CLASSES, MAX_WEIGHTS, MAX_WIDTH
-
-NUMBER = (int, float)
-MEASURES = dict.fromkeys(
-    ["rows", "effective_rows", "accuracy", "log_loss", "baseline_accuracy", "baseline_log_loss"], NUMBER
-) | {"confusion": [[NUMBER]], "calibration": [[NUMBER]]}
-SUMMARY = {
-    "rows": int,
-    "class_counts": [int],
-    "class_shares": [NUMBER],
-    "fingerprint": int,
-    "weighted": bool,
-    "oob": MEASURES,
-    "giveaways": [str],
-    "backpropagated": NUMBER,
-    "curve": {"unit": str, "measure": str, "points": [[NUMBER]]},
-    "architectures": [Trial.__annotations__],
-}
-DISTILLED = {"rows": int, "agreement": NUMBER, "difference": NUMBER}
 
 
 def check_model(model: Model) -> None:
     bag, n_classes = model.bag, len(model.classes)
     require(model.classes.ndim == 1 and 2 <= n_classes <= MAX_CLASSES, "classes")
     require(all(isinstance(label, str | int | float) for label in model.classes.tolist()), "classes")
-    require(
-        bag.recipe in ("default", "paper") and 1 <= len(bag.stacks) <= (1 if bag.recipe == "paper" else 100), "teams"
-    )
-    require(bag.recalibrated is False or bag.recalibrated is True and bag.recipe == "paper", "calibrations")
-    require(bag.offset.shape == (n_classes,) and bag.offset.dtype == float and np.isfinite(bag.offset).all(), "offsets")
+    head, offset = bag.head, bag.head.offset
+    require(bag.recipe in RECIPES and 1 <= len(bag.stacks) <= (1 if bag.sigmoid_units else 100), "stacks")
+    require(bag.sigmoid_units == head.counts_votes, "heads")
+    require(offset.shape == (n_classes,) and offset.dtype == float and np.isfinite(offset).all(), "offsets")
     require(sum(_check_stack(stack, n_classes) for stack in bag.stacks) <= 2 * MAX_WEIGHTS, "sizes")
-    require(fits(model.summary, SUMMARY) and len(model.summary["class_shares"]) == n_classes, "summaries")
-    require(fits(model.summary.get("target", {"name": "", "position": 0}), {"name": str, "position": int}), "targets")
-    distilled = model.summary.get("distilled", dict.fromkeys(DISTILLED, 0))
-    require(fits(distilled, DISTILLED), "summaries")
+    require(len(model.summary.class_shares) == n_classes, "summaries")
     Settings.from_json(model.settings)
 
 

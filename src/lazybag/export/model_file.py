@@ -6,19 +6,23 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
 
 from lazybag import __version__
 from lazybag.encoding.basis import Basis
 from lazybag.encoding.storage import describe_encoder, rebuild_encoder
 from lazybag.export.model_checks import check_model
 from lazybag.model.bag import Bag, Layer, Model, Stack
+from lazybag.model.heads import HEADS, CalibratedVote, Softmax, Vote
+from lazybag.model.summary import Summary
 from lazybag.utils.atomic import replacing
 from lazybag.utils.limits import MAX_FILE_BYTES, check_limit
+from lazybag.utils.records import as_plain, from_plain
 
 FORMAT = "lazybag"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+Tensors = dict[str, np.ndarray]
 
 
 class ModelFileError(ValueError):
@@ -26,33 +30,54 @@ class ModelFileError(ValueError):
 
 
 def save_model(model: Model, path: str | Path) -> None:
-    tensors = {"offset": model.bag.offset}
-    for at, stack in enumerate(model.bag.stacks):
-        tensors[f"team{at}.knots"] = stack.basis.knots
-        if stack.curves is not None:
-            tensors[f"team{at}.curves"] = stack.curves
-        for depth, layer in enumerate(stack.layers):
-            tensors |= {f"team{at}.{name}{depth}": array for name, array in layer._asdict().items()}
-    tensors = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
-    kind = model.classes.dtype
+    with replacing(path) as file:
+        file.write(to_bytes(model))
+
+
+def to_bytes(model: Model) -> bytes:
+    kind, tensors = model.classes.dtype, {}
+    # A tensor, because safetensors caps the metadata at 100 MB and categories can fill more.
+    tensors["encoder"] = np.frombuffer(_json(describe_encoder(model.encoder)).encode(), np.uint8)
     described = {
         "written_by": __version__,
         "classes": [label.item() if isinstance(label, np.generic) else label for label in model.classes.tolist()],
         "classes_dtype": "str" if kind.kind == "U" else kind.name,
-        **describe_encoder(model.encoder),
-        "recipe": model.bag.recipe,
-        "recalibrated": model.bag.recalibrated,
-        "teams": [{"weight": stack.weight, "layers": len(stack.layers)} for stack in model.bag.stacks],
+        **_describe_bag(model.bag, "", tensors),
         "settings": model.settings,
-        "summary": model.summary,
+        "summary": as_plain(model.summary),
     }
-    text = json.dumps(described, separators=(",", ":"), allow_nan=False)
+    text, tensors = _json(described), {name: np.ascontiguousarray(array) for name, array in tensors.items()}
     metadata = {"format": FORMAT, "format_version": str(FORMAT_VERSION), "model": text}
-    with replacing(path) as file:
-        file.write(save(tensors, metadata | {"checksum": checksum(text, tensors)}))
+    header, data = _split(save(tensors))
+    # The library would write the metadata in a random order, and one model must always give the same bytes.
+    head = _json({"__metadata__": metadata | {"checksum": checksum(text, tensors)}} | header).encode()
+    head += b" " * (-len(head) % 8)
+    return b"".join([len(head).to_bytes(8, "little"), head, data])
 
 
-def checksum(text: str, tensors: dict[str, np.ndarray]) -> str:
+def _json(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"), allow_nan=False)
+
+
+def _split(content: bytes) -> tuple[dict[str, Any], memoryview]:
+    """A safetensors file is the length of its JSON header, the header, and the tensors' data."""
+    end = 8 + int.from_bytes(content[:8], "little")
+    return json.loads(content[8:end]), memoryview(content)[end:]
+
+
+def _describe_bag(bag: Bag, prefix: str, tensors: Tensors) -> dict[str, Any]:
+    """Its arrays are added to `tensors`."""
+    tensors[f"{prefix}offset"] = bag.head.offset
+    for at, stack in enumerate(bag.stacks):
+        own = {"knots": stack.basis.knots} | ({} if stack.curves is None else {"curves": stack.curves})
+        for depth, layer in enumerate(stack.layers):
+            own |= {f"{name}{depth}": array for name, array in layer._asdict().items()}
+        tensors |= {f"{prefix}team{at}.{name}": array for name, array in own.items()}
+    stacks = [{"weight": stack.weight, "layers": len(stack.layers)} for stack in bag.stacks]
+    return {"recipe": bag.recipe, "head": bag.head.name, "teams": stacks}
+
+
+def checksum(text: str, tensors: Tensors) -> str:
     digest = sha256(text.encode())
     for name, array in sorted(tensors.items()):
         digest.update(f"{name} {array.dtype.name} {list(array.shape)}".encode())
@@ -65,19 +90,23 @@ def load_model(path: str | Path) -> Model:
     if not Path(path).is_file():
         raise ModelFileError(f"There is no model file {name}.")
     check_limit(f"bytes in {name}", Path(path).stat().st_size, MAX_FILE_BYTES, "It is not a lazybag model.")
+    return from_bytes(Path(path).read_bytes(), name)
+
+
+def from_bytes(content: bytes, name: str) -> Model:
     try:
-        with safe_open(path, framework="numpy") as file:
-            metadata = file.metadata() or {}
-            if metadata.get("format") != FORMAT:
-                raise ModelFileError(f"{name} is not a lazybag model: another program wrote it.")
-            if (version := int(metadata["format_version"])) > FORMAT_VERSION:
-                raise ModelFileError(
-                    f"{name} has format version {version}, newer than this lazybag's {FORMAT_VERSION}. Upgrade lazybag."
-                )
-            tensors = {name: file.get_tensor(name) for name in list(file.keys())}
+        tensors, metadata = load(content), _split(content)[0].get("__metadata__") or {}
+        if metadata.get("format") != FORMAT:
+            raise ModelFileError(f"{name} is not a lazybag model: another program wrote it.")
+        if (version := int(metadata["format_version"])) > FORMAT_VERSION:
+            raise ModelFileError(
+                f"{name} has format version {version}, newer than this lazybag's {FORMAT_VERSION}. Upgrade lazybag."
+            )
         if version < 1 or checksum(metadata["model"], tensors) != metadata["checksum"]:
             raise ValueError("its checksum does not match")
-        model = _assemble(json.loads(metadata["model"]), tensors)
+        described = json.loads(metadata["model"])
+        described |= _from_version_2(described) if version < 3 else json.loads(tensors["encoder"].tobytes())
+        model = _assemble(described, tensors)
         check_model(model)
     except ModelFileError:
         raise
@@ -88,17 +117,29 @@ def load_model(path: str | Path) -> Model:
     return model
 
 
-def _assemble(described: dict[str, Any], tensors: dict[str, np.ndarray]) -> Model:
-    encoder, stacks = rebuild_encoder(described), []
-    for at, stack in enumerate(described["teams"]):
-        layers = tuple(
-            Layer(*(tensors[f"team{at}.{name}{depth}"] for name in Layer._fields)) for depth in range(stack["layers"])
-        )
-        curves = tensors.get(f"team{at}.curves")
-        basis = Basis(encoder.levels, tensors[f"team{at}.knots"], 0 if curves is None else curves.shape[-1])
-        stacks.append(Stack(basis, layers, float(stack["weight"]), curves))
+def _from_version_2(described: dict[str, Any]) -> dict[str, Any]:
+    """What files of formats 1 and 2 leave unsaid."""
+    heads = {"default": Softmax, "paper": CalibratedVote if described.get("recalibrated") else Vote}
+    return {"head": heads[described["recipe"]].name}
+
+
+def _assemble(described: dict[str, Any], tensors: Tensors) -> Model:
+    encoder = rebuild_encoder(described)
     if described["classes_dtype"] not in {"str", "object", "bool"} | {np.dtype(code).name for code in "bhilqBHILQefd"}:
         raise ValueError("its labels are of an unknown type")
     classes = np.array(described["classes"], dtype=described["classes_dtype"])
-    bag = Bag(described["recipe"], tuple(stacks), tensors["offset"], described.get("recalibrated", False))
-    return Model(encoder, classes, bag, described["settings"], described["summary"])
+    bag = _rebuild_bag(described, "", tensors, encoder.levels)
+    return Model(encoder, classes, bag, described["settings"], from_plain(Summary, described["summary"]))
+
+
+def _rebuild_bag(described: dict[str, Any], prefix: str, tensors: Tensors, levels: np.ndarray) -> Bag:
+    stacks = []
+    for at, stack in enumerate(described["teams"]):
+        own = f"{prefix}team{at}."
+        layers = [
+            Layer(*(tensors[f"{own}{name}{depth}"] for name in Layer._fields)) for depth in range(stack["layers"])
+        ]
+        curves = tensors.get(f"{own}curves")
+        basis = Basis(levels, tensors[f"{own}knots"], 0 if curves is None else curves.shape[-1])
+        stacks.append(Stack(basis, tuple(layers), float(stack["weight"]), curves))
+    return Bag(described["recipe"], tuple(stacks), HEADS[described["head"]](tensors[f"{prefix}offset"]))

@@ -10,7 +10,8 @@ from lazybag import __version__
 from lazybag.encoding.basis import FIRST, LEVELS, N_INPUTS, N_KNOTS, Basis
 from lazybag.export import onnx_columns
 from lazybag.export.onnx_graph import DOUBLE, FLOAT, INT64, Graph, helper
-from lazybag.model.bag import TIE_BREAK, Bag, Model, Stack
+from lazybag.model.bag import Bag, Model, Stack
+from lazybag.model.heads import TIE_BREAK
 from lazybag.model.packing import curve_pieces
 from lazybag.utils.atomic import replacing
 from lazybag.utils.limits import check_limit
@@ -120,14 +121,11 @@ def _votes(graph: Graph, scores: str, n_classes: int) -> str:
 
 
 def _probabilities(graph: Graph, bag: Bag, features: str) -> str:
-    paper, n_classes = bag.recipe == "paper", len(bag.offset)
-    scores = [_scores(graph, stack, "Sigmoid" if paper else "Relu", features) for stack in bag.stacks]
-    if paper and not bag.recalibrated:
-        return _votes(graph, scores[0], n_classes)
-    total: Any = bag.offset
-    for stack, own in zip(bag.stacks, scores, strict=True):
-        total = graph("Add", total, graph("Mul", graph("ReduceMean", own, axes=[0], keepdims=0), stack.weight))
-    if bag.recalibrated:
-        won = graph("Equal", graph("ArgMax", _votes(graph, scores[0], n_classes), axis=1), np.arange(n_classes))
-        total = graph("Where", won, graph("Add", graph("ReduceMax", total, axes=[1]), TIE_BREAK), total)
-    return graph("Softmax", total, axis=1)
+    scores = [_scores(graph, stack, "Sigmoid" if bag.sigmoid_units else "Relu", features) for stack in bag.stacks]
+    mixed = shares = ""
+    if bag.head.mixes:
+        means = (graph("ReduceMean", own, axes=[0], keepdims=0) for own in scores)
+        mixed = graph("Sum", *(graph("Mul", mean, stack.weight) for mean, stack in zip(means, bag.stacks, strict=True)))
+    if bag.head.counts_votes:
+        shares = _votes(graph, scores[0], len(bag.head.offset))
+    return bag.head.to_graph(graph, mixed, shares)

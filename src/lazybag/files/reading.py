@@ -91,8 +91,8 @@ def _joined(parts: list[File]) -> File:
 def _named(block: Block, model: Model) -> Block:
     names = [column.name for column in model.encoder.columns]
     if block.frame.width == len(names) + 1:
-        target = model.summary.get("target", {"name": "class", "position": len(names)})
-        names.insert(target["position"], target["name"])
+        target = model.summary.target or ("class", len(names))
+        names.insert(target[1], target[0])
     if block.frame.width != len(names):
         raise ValueError(
             f"The table has no header and {block.frame.width} columns, but the model was trained on {len(names)} "
@@ -104,8 +104,8 @@ def _named(block: Block, model: Model) -> Block:
 def known_target(file: File, model: Model, wanted: str | None) -> int:
     """The position of the label column in a table to evaluate on."""
     names = file.frame.columns
-    if wanted is None and "target" in model.summary:
-        name = model.summary["target"]["name"]
+    if wanted is None and model.summary.target:
+        name = model.summary.target.name
         if (at := find_name(name, names)) is None:
             raise ValueError(f"The table lacks the label column {name!r}. Name another with --target.")
         return at

@@ -86,12 +86,11 @@ class CompiledBag:
     """Called with features and the float64 (rows, classes) in which to write their probabilities."""
 
     def __init__(self, bag: Bag) -> None:
-        voting = bag.recipe == "paper"
-        self._scorers = [scorer(stack, sigmoid_units=voting) for stack in bag.stacks]
+        self._scorers = [scorer(stack, bag.sigmoid_units) for stack in bag.stacks]
         ends = np.cumsum([0, *(own.shape[0] for own in self._scorers)]).tolist()
         self._places = [slice(*span) for span in pairwise(ends)]
         self._shape = ends[-1], self._scorers[0].shape[1]  # only a lone stack is ever joined
-        self._fixed = bag.member_weights, bag.offset, voting, bag.recalibrated or not voting
+        self._fixed = bag.member_weights, bag.head.offset, bag.head.counts_votes, bag.head.mixes
 
     def __call__(self, features: np.ndarray, proba: np.ndarray) -> None:
         scores = new_scores(*self._shape, len(features))

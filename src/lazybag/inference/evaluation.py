@@ -7,7 +7,7 @@ import numpy as np
 from lazybag.encoding.labels import as_vector, distinct
 from lazybag.inference.predictor import predictor_for
 from lazybag.model.bag import Fit
-from lazybag.model.metrics import UNKNOWN, fingerprint, measure
+from lazybag.model.metrics import UNKNOWN, Measures, fingerprint, measure
 from lazybag.tables.frames import spell
 from lazybag.tables.schema import RARE, Column
 from lazybag.utils.checks import listed, warn
@@ -17,7 +17,7 @@ class Evaluation(NamedTuple):
     features: np.ndarray
     labels: np.ndarray  # class indices, or UNKNOWN
     proba: np.ndarray
-    measures: dict[str, Any]
+    measures: Measures
     seen: bool  # these are the very rows that the model was trained on
 
 
@@ -26,15 +26,13 @@ def evaluate(fit: Fit, X: Any, y: Any, n_jobs: int | None = None) -> Evaluation:
     model = fit.model
     features = model.encoder.transform(X)
     labels = _class_indices(as_vector(y, "y", len(features)), model.classes)
-    seen = fingerprint(features) == model.summary["fingerprint"]
+    seen = fingerprint(features) == model.summary.fingerprint
     proba = (
         fit.oob
         if seen and fit.oob is not None and len(fit.oob) == len(features)
         else predictor_for(model, len(features)).from_features(features, n_jobs)
     )
-    return Evaluation(
-        features, labels, proba, measure(proba, labels, None, np.array(model.summary["class_shares"])), seen
-    )
+    return Evaluation(features, labels, proba, measure(proba, labels, None, np.array(model.summary.class_shares)), seen)
 
 
 def _class_indices(y: np.ndarray, classes: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ import numpy as np
 from lazybag.encoding.basis import N_INPUTS
 from lazybag.encoding.encoder import sample_rows
 from lazybag.inference.reference import apply, as_float32, dense_inputs, later_layers
-from lazybag.model.bag import Model, probabilities
+from lazybag.model.bag import Model
 from lazybag.model.metrics import log_loss
 
 WORK = 3e10  # multiplications, about a second's worth
@@ -19,7 +19,7 @@ def importance(model: Model, features: np.ndarray, labels: np.ndarray) -> tuple[
     computed again. With 500 columns that is some fifty times less work.
     """
     encoder, bag = model.encoder, model.bag
-    sigmoid_units = bag.recipe == "paper"
+    sigmoid_units = bag.sigmoid_units
     per_row = sum(
         sum(layer.coefs.size for layer in stack.layers[1:]) + 60 * stack.n_members * stack.width for stack in bag.stacks
     )
@@ -40,7 +40,7 @@ def importance(model: Model, features: np.ndarray, labels: np.ndarray) -> tuple[
             skipped = stack.basis.layout[: which.start, N_INPUTS].sum()
             coefs = own[0].coefs[:, skipped : skipped + change.shape[2]]
             scores.append(later_layers(own, sigmoid_units, first + change @ coefs))
-        return log_loss(probabilities(bag, np.concatenate(scores)), labels)
+        return log_loss(bag.answer(np.concatenate(scores)), labels)
 
     whole = loss_without(-1)
     return {encoder.columns[at].name: loss_without(at) - whole for at in encoder.used}, len(np.unique(rows))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from lazybag.encoding.basis import N_KNOTS
 from lazybag.inference.reference import dense_answer
 from lazybag.model.bag import Model
 from lazybag.utils.threads import blocks, count_threads, each
@@ -22,14 +23,13 @@ class Predictor:
 
     def __init__(self, model: Model, compiled: bool = True) -> None:
         self.model, bag = model, model.bag
+        # Only files of format 1 have bins without curves, which the kernels do not read.
+        compiled &= all(stack.basis.rank or not stack.basis.layout[:, N_KNOTS].any() for stack in bag.stacks)
         self._answer = (
             import_module("lazybag.inference.compiled").CompiledBag(bag) if compiled else partial(dense_answer, bag)
         )
         self._block = min(model.encoder.scaler.block, BLOCK_SCORES // (bag.n_members * len(model.classes)) + 1)
         self._n_weights = sum(stack.n_weights for stack in bag.stacks)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Predictor, (self.model,)
 
     def predict_proba(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
         """Each block of rows is encoded and then answered, so a table's features are never all held."""

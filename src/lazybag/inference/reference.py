@@ -5,12 +5,13 @@ from itertools import pairwise
 import numpy as np
 
 from lazybag.encoding.basis import N_INPUTS
-from lazybag.model.bag import Bag, Layer, Stack, probabilities, sigmoid
+from lazybag.model.bag import Bag, Layer, Stack
+from lazybag.model.heads import sigmoid
 
 
 def dense_answer(bag: Bag, features: np.ndarray, proba: np.ndarray) -> None:
-    scores = [dense_scores(stack, bag.recipe == "paper", features) for stack in bag.stacks]
-    proba[...] = probabilities(bag, np.concatenate(scores))
+    scores = [dense_scores(stack, bag.sigmoid_units, features) for stack in bag.stacks]
+    proba[...] = bag.answer(np.concatenate(scores))
 
 
 def dense_scores(stack: Stack, sigmoid_units: bool, features: np.ndarray) -> np.ndarray:

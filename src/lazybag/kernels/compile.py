@@ -24,7 +24,7 @@ def _sources() -> str:
     package = Path(__file__).parents[1]
     files = [
         *sorted(package.glob("kernels/*.py")),
-        *map(package.joinpath, ["model/bag.py", "model/packing.py", "model/settings.py", "encoding/basis.py"]),
+        *map(package.joinpath, ["model/heads.py", "model/packing.py", "model/objectives.py", "encoding/basis.py"]),
     ]
     return sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:10]
 

@@ -28,8 +28,8 @@ from lazybag.kernels.vectors import (
     where_at_least,
     zeros,
 )
+from lazybag.model.objectives import Objective
 from lazybag.model.packing import LANES
-from lazybag.model.settings import Objective
 
 SCORES, OUTPUTS, ERRORS = range(3)
 LOWEST = -1e30

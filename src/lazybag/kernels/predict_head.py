@@ -1,4 +1,4 @@
-"""`lazybag.model.bag.probabilities`, compiled. For one row, NumPy's calls take as long as all the members.
+"""`lazybag.model.bag.Bag.answer`, compiled. For one row, NumPy's calls take as long as all the members.
 
 scores  float32 (members, classes, rows padded to 16)
 mixed   float64 (classes, a multiple of 16): for so many rows, the weighted sum of the scores
@@ -12,7 +12,7 @@ from numba import boolean, float32, float64
 from lazybag.kernels.compile import inline, kernel, reads, writes
 from lazybag.kernels.objectives import ONE, sigmoid
 from lazybag.kernels.vectors import at_least, load, store, where_at_least, zeros
-from lazybag.model.bag import TIE_BREAK
+from lazybag.model.heads import TIE_BREAK
 from lazybag.model.packing import LANES
 
 VOTES, OUTPUTS = range(2)

@@ -1,6 +1,6 @@
 """How good probabilities are, for the summary, `evaluate` and the report alike."""
 
-from typing import Any
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -8,6 +8,19 @@ import numpy as np
 LEAST_PROBABILITY = 1e-4  # a log loss is floored here, so that one sure mistake does not make it infinite
 BINS = 10
 UNKNOWN = -1  # the label of a row whose class the model has never seen
+
+
+class Measures(NamedTuple):
+    """The baseline always answers with the classes' shares in training."""
+
+    rows: int
+    effective_rows: float
+    accuracy: float
+    log_loss: float
+    baseline_accuracy: float
+    baseline_log_loss: float
+    confusion: list[list[float]]  # true class, predicted class, rows
+    calibration: list[list[float]]  # stated probability, how often it came true, rows
 
 
 def fingerprint(features: np.ndarray) -> int:
@@ -23,8 +36,8 @@ def log_loss(proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None =
     return float(np.average(-np.log(np.maximum(true_probability(proba, labels), LEAST_PROBABILITY)), weights=weights))
 
 
-def measure(proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, shares: np.ndarray) -> dict[str, Any]:
-    """JSON values only. The baseline always answers with `shares`, the classes' shares in training."""
+def measure(proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, shares: np.ndarray) -> Measures:
+    """`shares` are the baseline's."""
     n_classes = proba.shape[1]
     weights = np.ones(len(labels)) if weights is None else weights
     predicted, known = proba.argmax(axis=1), labels != UNKNOWN
@@ -33,18 +46,18 @@ def measure(proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, s
     came_true = labels == (1 if n_classes == 2 else predicted)
     bins = np.minimum((stated * BINS).astype(int), BINS - 1)
     sizes, *sums = (np.bincount(bins, weights * values, BINS) for values in (1, stated, came_true))
-    return {
-        "rows": len(labels),
-        "effective_rows": float(weights.sum() ** 2 / np.square(weights).sum()),
-        "accuracy": float(np.average(predicted == labels, weights=weights)),
-        "log_loss": log_loss(proba, labels, weights),
-        "baseline_accuracy": float(np.average(labels == shares.argmax(), weights=weights)),
-        "baseline_log_loss": log_loss(np.broadcast_to(shares, proba.shape), labels, weights),
-        "confusion": [  # true class, predicted class, rows
+    return Measures(
+        rows=len(labels),
+        effective_rows=float(weights.sum() ** 2 / np.square(weights).sum()),
+        accuracy=float(np.average(predicted == labels, weights=weights)),
+        log_loss=log_loss(proba, labels, weights),
+        baseline_accuracy=float(np.average(labels == shares.argmax(), weights=weights)),
+        baseline_log_loss=log_loss(np.broadcast_to(shares, proba.shape), labels, weights),
+        confusion=[
             [*divmod(pair, n_classes), size]
             for pair, size in zip(pairs.tolist(), np.bincount(which, weights[known]).tolist(), strict=True)
         ],
-        "calibration": [  # stated probability, how often it came true, rows
+        calibration=[
             [float(sums[0][at] / size), float(sums[1][at] / size), float(size)] for at, size in enumerate(sizes) if size
         ],
-    }
+    )

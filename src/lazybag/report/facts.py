@@ -9,6 +9,7 @@ from lazybag.inference.evaluation import Evaluation
 from lazybag.inference.importance import importance
 from lazybag.model.bag import Model
 from lazybag.model.metrics import UNKNOWN, true_probability
+from lazybag.utils.records import as_plain
 
 SUSPECTS = 20
 Z = 1.959964
@@ -23,26 +24,29 @@ def wilson(share: float, n: float) -> list[float]:
 def gather_facts(model: Model, rows: Evaluation | None, lines: np.ndarray | None, unit: str) -> dict[str, Any]:
     """`lines` numbers the rows as their file does, in `unit`s; without it they count from 0."""
     summary, classes = model.summary, model.classes.tolist()
-    measures = summary["oob"] if rows is None or rows.seen else rows.measures
+    measures = summary.oob if rows is None or rows.seen else rows.measures
     confusion = np.zeros((len(classes), len(classes)))
-    for true, predicted, size in measures["confusion"]:
-        confusion[true, predicted] = size
+    for true, predicted, size in measures.confusion:
+        confusion[int(true), int(predicted)] = size
     right, actual, called = (
         confusion.diagonal().tolist(),
         confusion.sum(axis=1).tolist(),
         confusion.sum(axis=0).tolist(),
     )
     facts = {
-        "target": summary.get("target", {}).get("name"),
+        "target": summary.target and summary.target.name,
         "recipe": model.bag.recipe,
         "members": model.bag.n_members,
-        "distilled": summary.get("distilled"),
-        "training_rows": summary["rows"],
-        "measured_on": "out-of-bag" if measures is summary["oob"] else "given rows",
-        "weighted": summary["weighted"] and measures is summary["oob"],
-        **{name: measures[name] for name in ("rows", "accuracy", "log_loss", "baseline_accuracy", "baseline_log_loss")},
-        "accuracy_interval": wilson(measures["accuracy"], measures["effective_rows"]),
-        "commonest_class": classes[int(np.argmax(summary["class_shares"]))],
+        "distilled": as_plain(summary.distilled),
+        "training_rows": summary.rows,
+        "measured_on": "out-of-bag" if measures is summary.oob else "given rows",
+        "weighted": summary.weighted and measures is summary.oob,
+        **{
+            name: getattr(measures, name)
+            for name in ("rows", "accuracy", "log_loss", "baseline_accuracy", "baseline_log_loss")
+        },
+        "accuracy_interval": wilson(measures.accuracy, measures.effective_rows),
+        "commonest_class": classes[int(np.argmax(summary.class_shares))],
         "classes": [
             {
                 "label": label,
@@ -54,13 +58,15 @@ def gather_facts(model: Model, rows: Evaluation | None, lines: np.ndarray | None
         ],
         "confusion": confusion.tolist(),
         "calibration": [
-            dict(zip(("stated", "observed", "rows"), point, strict=True)) for point in measures["calibration"]
+            dict(zip(("stated", "observed", "rows"), point, strict=True)) for point in measures.calibration
         ],
         "columns": [
             {"name": column.name, "type": column.type, "gaps": column.gaps, "note": column.note}
             for column in model.encoder.columns
         ],
-        **{name: summary[name] for name in ("giveaways", "backpropagated", "curve", "architectures")},
+        **{
+            name: as_plain(getattr(summary, name)) for name in ("giveaways", "backpropagated", "curve", "architectures")
+        },
     }
     if rows is None:
         return facts

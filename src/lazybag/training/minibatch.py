@@ -11,8 +11,8 @@ from lazybag.inference.compiled import Scorer
 from lazybag.kernels import batch_training as kernels
 from lazybag.kernels.batch_inputs import new_work
 from lazybag.model.bag import Layer, Stack
+from lazybag.model.kinds import Kind
 from lazybag.model.packing import LANES, Packing, aligned_zeros, padded
-from lazybag.model.settings import Kind
 from lazybag.training.order import draw_rows
 from lazybag.training.rows import Rows
 

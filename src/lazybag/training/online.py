@@ -8,8 +8,8 @@ import numpy as np
 from lazybag.encoding.basis import plain_basis
 from lazybag.kernels import online_training as kernels
 from lazybag.model.bag import Layer
+from lazybag.model.net_recipe import NetRecipe
 from lazybag.model.packing import LANES, STRIP, aligned_zeros, padded
-from lazybag.model.settings import NetRecipe
 from lazybag.training.order import draw_epochs
 from lazybag.training.rows import Rows, check_finite
 from lazybag.utils.limits import MAX_CELLS, MAX_WEIGHTS, check_limit

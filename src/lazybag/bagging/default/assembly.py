@@ -4,11 +4,12 @@ import numpy as np
 
 from lazybag.bagging.calibration import Calibrator, Mix
 from lazybag.bagging.default.candidate import Candidate, gather, score_left_out
-from lazybag.bagging.outcome import LearningCurve, Outcome
+from lazybag.bagging.outcome import Outcome
 from lazybag.bagging.workers import Workers
-from lazybag.model.bag import Bag, Trial, softmax
+from lazybag.model.bag import Bag
+from lazybag.model.kinds import smallness
 from lazybag.model.packing import pack
-from lazybag.model.settings import smallness
+from lazybag.model.summary import LearningCurve, Trial
 
 LEAST_SHARE = 0.08  # of the mix. A kind with less is not worth its time or its size,
 LEAST_GAIN = 0.005  # nor is one that lowers the log loss by less than this share. On new rows it gains nothing.
@@ -41,8 +42,8 @@ def assemble(
     backpropagated: float,
 ) -> Outcome:
     data, (kept, mix) = workers.data, prune(candidates, calibrator)
-    offset = mix.weights[-1] * calibrator.log_shares
-    stacks, shares, total = [], {}, np.tile(offset, (len(data.labels), 1))
+    head = calibrator.head(mix)
+    stacks, shares, mixed = [], {}, np.zeros((len(data.labels), data.n_classes))
     for candidate, weight in zip(kept, mix.weights.tolist(), strict=False):
         architecture = candidate.architecture
         stacks.append(architecture.finished(candidate.weights, weight))
@@ -50,7 +51,7 @@ def assemble(
         tasks = [
             (architecture, split, weights) for split, weights in zip(candidate.splits, pack(stacks[-1]), strict=True)
         ]
-        total += weight * gather(data, candidate.splits, list(workers.map(score_left_out, tasks)), slice(None))
+        mixed += weight * gather(data, candidate.splits, list(workers.map(score_left_out, tasks)), slice(None))
     tried = []
     for candidate in candidates:
         kind = candidate.architecture.kind
@@ -59,8 +60,8 @@ def assemble(
         tried.append(Trial(kind.name, kind.objective.label, *sizes, candidate.loss, share > 0, share))
     left_out = [np.packbits(split.left_out(data)) for split in kept[0].splits]
     return Outcome(
-        Bag("default", tuple(stacks), offset),
-        softmax(total),
+        Bag("default", tuple(stacks), head),
+        head.answer(mixed),
         slice(None),
         left_out,
         tried,

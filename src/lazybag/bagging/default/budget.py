@@ -3,7 +3,7 @@
 from math import inf, log, sqrt
 from time import monotonic
 
-from lazybag.model.settings import FOLDS
+from lazybag.model.recipes import FOLDS
 
 SAFETY = 0.8  # the share of the time left that one round may plan on, since the pace varies
 

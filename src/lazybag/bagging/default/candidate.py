@@ -7,18 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lazybag.bagging.calibration import Calibrator
-from lazybag.model.settings import smallness
 from lazybag.training.minibatch import Architecture, Trainer
 from lazybag.training.rows import Rows, check_finite, where
+from lazybag.training.stopping import Patience
 from lazybag.utils.threads import blocks
 
-GROWTH = 0.35  # a round's steps, as a share of those so far
-PATIENCE = 1.5  # stop when this many times the steps have brought no real gain
-GRACE = 15  # steps, on top of that
-GAIN = 0.006  # a real gain, as a share of the log loss; less on a large table, whose loss is less noisy
-FLOOR = 0.03  # added to a log loss, so that gains on a solved table do not count
-PLATEAU = 120  # steps for which to wait near chance: columns that matter only together show nothing at first
-NEAR_CHANCE = 0.97
 BLOCK = 2**16
 
 
@@ -30,20 +23,6 @@ class Split(NamedTuple):
 
     def left_out(self, data: Rows, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         return data.folds[self.draw, rows] == self.fold
-
-
-class Patience:
-    """Says when a loss has stopped falling. `chance` is the loss of always answering with the class shares."""
-
-    def __init__(self, n_rows: int, chance: float, least_steps: float = 0) -> None:
-        self._loss, self._steps, self._gain = inf, 0, GAIN * smallness(n_rows) ** 0.2
-        self._chance, self.least_steps = chance, least_steps
-
-    def is_over(self, loss: float, steps: int) -> bool:
-        if loss + FLOOR < (self._loss + FLOOR) * (1 - self._gain):
-            self._loss, self._steps = loss, steps
-        plateau = PLATEAU if self._loss > NEAR_CHANCE * self._chance else 0
-        return steps >= max(PATIENCE * self._steps + GRACE, plateau, self.least_steps)
 
 
 @dataclass(eq=False)

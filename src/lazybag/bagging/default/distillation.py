@@ -8,14 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from lazybag.bagging.default.candidate import GROWTH, Patience
 from lazybag.encoding.basis import binned_basis, sorted_sample
 from lazybag.encoding.encoder import Encoder, sample_rows
 from lazybag.inference.predictor import Predictor
-from lazybag.model.bag import Bag, Model, softmax
-from lazybag.model.settings import STUDENT
+from lazybag.model.bag import Bag, Model
+from lazybag.model.heads import Softmax, softmax
+from lazybag.model.kinds import STUDENT
+from lazybag.model.summary import Distilled
 from lazybag.training.minibatch import Architecture, Trainer
 from lazybag.training.rows import Rows, check_finite
+from lazybag.training.stopping import GROWTH, Patience
 from lazybag.utils.checks import warn
 from lazybag.utils.progress import Progress
 from lazybag.utils.threads import Threads
@@ -42,7 +44,7 @@ def distill_model(model: Model, X: Any, seed: int, n_jobs: int | None, progress:
     def transfer_set(rows: np.ndarray, n_rows: int) -> Rows:
         made = _synthesise(rows, n_rows, encoder, rng)
         targets = teacher.from_features(made, n_jobs)
-        if model.bag.recalibrated:  # the winner of a vote may lead by too little to learn
+        if model.bag.head.counts_votes and model.bag.head.mixes:  # the winner of a vote may lead by too little to learn
             targets *= 1 - LEAD
             targets[np.arange(n_rows), targets.argmax(axis=1)] += LEAD
         return Rows(
@@ -53,23 +55,23 @@ def distill_model(model: Model, X: Any, seed: int, n_jobs: int | None, progress:
     basis = binned_basis(encoder.levels, sorted_sample(features), kind.bins, kind.rank)
     student = Trainer(Architecture(kind, basis, n_classes, BATCH), rng)
     weights = _teach(student, partial(transfer_set, features, size), transfer_set(checked, size // CHECKED), progress)
-    small = replace(model, bag=Bag("default", (student.architecture.finished([weights]),), np.zeros(n_classes)))
+    small = replace(
+        model, bag=Bag("default", (student.architecture.finished([weights]),), Softmax(np.zeros(n_classes)))
+    )
     theirs, ours = (predictor.from_features(checked, n_jobs) for predictor in (teacher, Predictor(small)))
-    facts = {
-        "rows": len(checked),
-        "agreement": float(np.mean(ours.argmax(axis=1) == theirs.argmax(axis=1))),
-        "difference": float(np.abs(ours - theirs).max(axis=1).mean()),
-    }
-    return replace(small, summary=model.summary | {"distilled": facts})
+    agreement = float(np.mean(ours.argmax(axis=1) == theirs.argmax(axis=1)))
+    return small.summarised(
+        distilled=Distilled(len(checked), agreement, float(np.abs(ours - theirs).max(axis=1).mean()))
+    )
 
 
 def _check(model: Model, n_rows: int) -> None:
-    if "distilled" in model.summary:
+    if model.summary.distilled:
         raise ValueError("This model is already one distilled net. Distil the bag that it came from.")
     if n_rows < LEAST_ROWS:
         raise ValueError(f"Distilling needs at least {LEAST_ROWS} rows, got {n_rows}. Give the training rows.")
-    if n_rows < min(model.summary["rows"] / 2, ENOUGH_ROWS):
-        warn(f"The bag learnt from {model.summary['rows']:,} rows, so a net taught on {n_rows:,} may be much worse.")
+    if n_rows < min(model.summary.rows / 2, ENOUGH_ROWS):
+        warn(f"The bag learnt from {model.summary.rows:,} rows, so a net taught on {n_rows:,} may be much worse.")
 
 
 def _teach(student: Trainer, new_set: Callable[[], Rows], validation: Rows, progress: Progress) -> np.ndarray:

@@ -9,7 +9,6 @@ import numpy as np
 
 from lazybag.bagging.calibration import Calibrator
 from lazybag.bagging.default.candidate import Candidate
-from lazybag.model.bag import softmax
 from lazybag.training.rows import Rows
 
 MANY_GROUPS = 1_000  # by their effective number: with so many, none of this is needed
@@ -24,7 +23,6 @@ def judge_apart(data: Rows, candidates: list[Candidate]) -> np.ndarray:
         for candidate in candidates:
             losses = [calibrator.fit([calibrator.leads(scores[others])]).loss for scores in candidate.checkpoints]
             chosen.append(candidate.checkpoints[np.argmin(losses)])
-        *weights, tilt = calibrator.fit([calibrator.leads(scores[others]) for scores in chosen]).weights
-        mixed = sum(weight * scores[~others] for weight, scores in zip(weights, chosen, strict=True))
-        proba[~others] = softmax(mixed + tilt * calibrator.log_shares)
+        mix = calibrator.fit([calibrator.leads(scores[others]) for scores in chosen])
+        proba[~others] = calibrator.head(mix).answer(np.tensordot(mix.weights[:-1], chosen, 1)[~others])
     return proba

@@ -14,17 +14,18 @@ import numpy as np
 
 from lazybag.bagging.calibration import Calibrator, Mix
 from lazybag.bagging.default.assembly import LEAST_SHARE, assemble, prune
-from lazybag.bagging.default.budget import RowBudget, TimeBudget, is_hurried
-from lazybag.bagging.default.candidate import FLOOR, GROWTH, Candidate, Patience, Round, Split, gather, run_round
+from lazybag.bagging.default.budget import RowBudget, TimeBudget
+from lazybag.bagging.default.candidate import Candidate, Round, Split, gather, run_round
 from lazybag.bagging.default.large_groups import MANY_GROUPS, judge_apart
-from lazybag.bagging.outcome import LearningCurve, Outcome
-from lazybag.bagging.splits import draw_folds, n_groups
-from lazybag.bagging.workers import Workers, start_workers
+from lazybag.bagging.outcome import Outcome
+from lazybag.bagging.workers import Workers
 from lazybag.encoding.basis import binned_basis, sorted_sample
-from lazybag.encoding.encoder import sample_rows
-from lazybag.model.settings import FOLDS, Settings
-from lazybag.training.minibatch import Architecture, batch_size
+from lazybag.model.kinds import KINDS, Kind
+from lazybag.model.settings import Settings
+from lazybag.model.summary import LearningCurve
+from lazybag.training.minibatch import Architecture
 from lazybag.training.rows import Rows
+from lazybag.training.stopping import FLOOR, GROWTH, Patience
 from lazybag.utils.checks import warn
 from lazybag.utils.limits import MAX_WEIGHTS, check_limit
 from lazybag.utils.progress import Progress
@@ -32,38 +33,21 @@ from lazybag.utils.progress import Progress
 BEHIND = 0.02  # to be dropped, a kind with little of the mix must trail the best by this share of its loss,
 CATCHING_UP = 0.9  # keep this much of that distance from one round to the next,
 STRIKES = 3  # and do so for this many rounds
-VALIDATION = 40_000  # rows whose votes steer the race; fewer with over ten classes
 MAX_WAVES = 6  # times that a kind can enter
-MAX_DRAWS = 12  # of folds; further members use them again
 PROBE = 3  # steps by which the pace is first measured
 FAIR_STEPS, FAIR_EPOCHS = 60, 6  # another kind starts only if time allows each both of these
 
 
-def fit_bag(data: Rows, settings: Settings, seed: int, deadline: float, progress: Progress) -> Outcome:
-    batch = batch_size(len(data.labels))
-    if is_hurried(len(data.labels), deadline):  # in LightGBM's time, this gives 15% less log loss
-        settings, batch = (
-            replace(settings, n_members=settings.n_members or FOLDS // 2),
-            min(batch, max(96, batch * 3 // 8)),
-        )
-    with start_workers(with_splits(data, settings, seed), settings.n_jobs) as workers:
-        return Race(workers, settings, seed, progress, batch).run(deadline)
-
-
-def with_splits(data: Rows, settings: Settings, seed: int) -> Rows:
-    """Add the folds, and the rows to watch."""
-    n_rows, n_folds = len(data.labels), min(FOLDS, settings.members, n_groups(data))
-    n_draws = -(-settings.members // n_folds) * (len(settings.kinds()) + (MAX_WAVES - 1 if settings.time_limit else 0))
-    folds = draw_folds(data, n_folds, min(n_draws, MAX_DRAWS), np.random.default_rng(seed))
-    n_validation = min(VALIDATION, max(VALIDATION // 8, 10 * VALIDATION // data.n_classes))
-    return data._replace(folds=folds, validation=np.arange(n_rows)[sample_rows(n_rows, n_validation)])
+def kinds_for(settings: Settings) -> list[Kind]:
+    """A fixed width leaves only the first."""
+    return [replace(kind, **settings.overrides()) for kind in (KINDS if settings.chooses_width else KINDS[:1])]
 
 
 class Race:
     def __init__(self, workers: Workers, settings: Settings, seed: int, progress: Progress, batch: int) -> None:
         self.workers, self.settings, self.seed, self.progress = workers, settings, seed, progress
         self.data: Rows = workers.data
-        self.kinds, self.n_members = settings.kinds(), settings.members
+        self.kinds, self.n_members = kinds_for(settings), settings.members
         self.calibrator = Calibrator(self.data, self.data.validation)
         self.chance = -float(self.data.class_shares() @ self.calibrator.log_shares)
         self.ordered, self.large_groups = sorted_sample(self.data.features), self.data.has_large_groups(MANY_GROUPS)

@@ -7,7 +7,7 @@ import numpy as np
 from lazybag.bagging.outcome import Outcome
 from lazybag.inference.compiled import scorer
 from lazybag.inference.predictor import BLOCK_SCORES
-from lazybag.model.bag import normalised_outputs, softmax
+from lazybag.model.heads import normalised_outputs, softmax
 from lazybag.training.rows import Rows
 from lazybag.utils.threads import blocks
 
@@ -27,12 +27,12 @@ def oob_criterion(data: Rows, outcome: Outcome) -> float:
     row, which adds their variance times 1/m - 1/M to its Brier score; that part is taken off again.
     """
     n_votes = left_out(outcome, len(data.labels)).sum(axis=0)
-    paper = outcome.bag.recipe == "paper"
-    rows = np.flatnonzero(n_votes >= min(1 + paper, n_votes.max()))
+    voting = outcome.bag.head.counts_votes
+    rows = np.flatnonzero(n_votes >= min(1 + voting, n_votes.max()))
     shares, m = (outcome.oob if outcome.votes is None else outcome.votes)[rows], n_votes[rows]
     squares = np.square(shares).sum(axis=1)
     brier = 1 - 2 * shares[np.arange(len(rows)), data.labels[rows]] + squares
-    if paper:
+    if voting:
         variance = (1 - squares) * m / np.maximum(m - 1, 1)
         brier -= variance * (1 / m - 1 / outcome.bag.n_members)
     return float(1 - np.average(brier, weights=data.weights_of(rows)) / 2)
@@ -51,12 +51,12 @@ def smoothed(widths: Sequence[int], values: Sequence[float]) -> np.ndarray:
 
 def member_criteria(data: Rows, outcome: Outcome) -> dict[str, float]:
     """AIC and MDL of the members, their accuracy, and how often two of them are wrong or right together."""
-    stack, paper, n_rows = outcome.bag.stacks[0], outcome.bag.recipe == "paper", len(data.labels)
-    score, out = scorer(stack, sigmoid_units=paper), left_out(outcome, n_rows)
+    stack, sigmoid_units, n_rows = outcome.bag.stacks[0], outcome.bag.sigmoid_units, len(data.labels)
+    score, out = scorer(stack, sigmoid_units), left_out(outcome, n_rows)
     likelihood, trained, right = np.zeros(stack.n_members), np.zeros(stack.n_members), np.zeros(out.shape, dtype=bool)
     for rows in blocks(n_rows, BLOCK_SCORES // (stack.n_members * data.n_classes) + 1):
         scores, labels = score(data.features[rows]), data.labels[rows]
-        outputs = normalised_outputs(scores) if paper else softmax(scores.astype(float))
+        outputs = normalised_outputs(scores) if sigmoid_units else softmax(scores.astype(float))
         seen = ~out[:, rows] * data.weights_of(rows)
         likelihood += (np.log(np.maximum(outputs[:, np.arange(len(labels)), labels], 1e-300)) * seen).sum(axis=1)
         trained += seen.sum(axis=1)

@@ -1,4 +1,4 @@
-"""The paper recipe (Andersen, Rimer and Martinez): on-line nets on bootstrap draws, with equal votes."""
+"""On-line nets on bootstrap draws, with equal votes (Andersen, Rimer and Martinez)."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,18 +10,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lazybag.bagging.outcome import LearningCurve, Outcome, with_rivals
-from lazybag.bagging.paper.criteria import oob_criterion, smoothed
+from lazybag.bagging.outcome import Outcome
 from lazybag.bagging.paper.votes import recalibrate, votes_mislead
 from lazybag.bagging.splits import draw_bootstrap
-from lazybag.bagging.workers import Workers, start_workers
+from lazybag.bagging.workers import Workers
 from lazybag.encoding.basis import plain_basis
 from lazybag.inference.compiled import scorer
 from lazybag.kernels.online_training import ACCURACY, UPDATES
-from lazybag.model.bag import Bag, Layer, Stack, Trial, sigmoid, votes
+from lazybag.model.bag import Bag, Layer, Stack
+from lazybag.model.heads import Vote, sigmoid, votes
 from lazybag.model.metrics import log_loss
-from lazybag.model.settings import PAPER_WIDTHS, NetRecipe, Settings
-from lazybag.training.online import Draw, Net, collapse_warning, with_terms
+from lazybag.model.net_recipe import NetRecipe
+from lazybag.model.settings import Settings
+from lazybag.model.summary import LearningCurve, Trial
+from lazybag.training.online import Draw, Net, collapse_warning
 from lazybag.training.rows import Rows, where
 from lazybag.utils.limits import MAX_WEIGHTS, check_limit
 from lazybag.utils.progress import Progress
@@ -42,6 +44,10 @@ class Trained(NamedTuple):
     left_out: np.ndarray  # bool (rows,)
     scores: np.ndarray  # for those rows
     history: np.ndarray  # (epochs, 2): training accuracy, and the share of rows backpropagated
+
+
+def net_recipe(settings: Settings) -> NetRecipe:
+    return NetRecipe(**settings.overrides("patience", "max_epochs"))
 
 
 def train_member(data: Rows, task: MemberTask, halt: np.ndarray) -> Trained:
@@ -69,23 +75,6 @@ def _halting_after(seconds: float, halt: np.ndarray) -> Iterator[None]:
         timer.cancel()
 
 
-def fit_bag(data: Rows, settings: Settings, seed: int, deadline: float, progress: Progress) -> Outcome:
-    widths = list(PAPER_WIDTHS) if settings.chooses_width else [settings.net_recipe().width]
-    with start_workers(with_terms(data), settings.n_jobs) as workers:
-        if _guess_seconds(workers, settings) > deadline - monotonic():
-            widths = widths[-1:]
-        trials = train_widths(workers, settings, widths, seed, deadline, progress)
-        outcomes = [outcome_of(data, settings, members) for members in trials]
-    return with_rivals(outcomes, int(smoothed(widths, [oob_criterion(data, outcome) for outcome in outcomes]).argmax()))
-
-
-def _guess_seconds(workers: Workers, settings: Settings) -> float:
-    """What every width would need for a hundred epochs, at about 60 ns a row and 2 ns a term."""
-    n_rows, n_terms = workers.data.features.shape
-    n_epochs = min(100, settings.max_epochs or 100) * len(PAPER_WIDTHS) * settings.members
-    return float(n_epochs * n_rows * (60 + 2 * n_terms) * 1e-9 / workers.size)
-
-
 def train_widths(
     workers: Workers, settings: Settings, widths: Sequence[int], seed: int, deadline: float, progress: Progress
 ) -> Iterator[list[Trained]]:
@@ -93,7 +82,7 @@ def train_widths(
     n_members, data = settings.members, workers.data
     n_weights = n_members * sum(widths) * (data.features.shape[1] + data.n_classes)
     check_limit("weights", n_weights, MAX_WEIGHTS, "Use fewer columns or members, or a smaller width.")
-    recipes = [replace(settings.net_recipe(), width=width) for width in widths]
+    recipes = [replace(net_recipe(settings), width=width) for width in widths]
     n_tasks = len(widths) * n_members
     # Workers on other machines share only the wall clock. Counting the last votes takes about 20 ns each.
     deadline += time() - monotonic() - len(data.labels) * data.n_classes * n_members * 2e-8
@@ -125,8 +114,8 @@ def outcome_of(data: Rows, settings: Settings, members: list[Trained]) -> Outcom
         Layer(*(np.concatenate(arrays) for arrays in zip(*layer, strict=True)))
         for layer in zip(*(member.layers for member in members), strict=True)
     )
-    bag = Bag("paper", (Stack(plain_basis(data.levels), layers),), np.zeros(data.n_classes))
-    recipe, n_epochs = settings.net_recipe(), round(float(np.mean([len(member.history) for member in members])))
+    bag = Bag("paper", (Stack(plain_basis(data.levels), layers),), Vote(np.zeros(data.n_classes)))
+    recipe, n_epochs = net_recipe(settings), round(float(np.mean([len(member.history) for member in members])))
     histories = [member.history for member in members if len(member.history)] or [np.array([[0.0, 1.0]])]
     loss = log_loss(shares[judged], data.labels[judged], data.weights_of(judged))
     tried = [Trial(f"width {bag.width}", recipe.objective.label, bag.width, 1, len(members), n_epochs, loss, True, 1.0)]

@@ -11,7 +11,8 @@ import numpy as np
 from lazybag.bagging.calibration import Calibrator
 from lazybag.bagging.outcome import Outcome
 from lazybag.bagging.paper.criteria import oob_criterion
-from lazybag.model.bag import Bag, softmax, with_winner
+from lazybag.model.bag import Bag
+from lazybag.model.heads import CalibratedVote
 from lazybag.model.metrics import log_loss
 from lazybag.training.rows import Rows
 
@@ -46,11 +47,11 @@ def recalibrate(data: Rows, outcome: Outcome, members: list[tuple[np.ndarray, np
     means, calibrator = total[rows] / n_votes[rows, None], Calibrator(data, rows)
     # CB1's scores are as small as its margin. But what float32 rounds away must not be magnified into an answer.
     spread = max(float(means.std()), 1e-6, RESOLVED * float(np.abs(centres).max()))
-    weight, tilt = calibrator.fit([calibrator.leads((means / spread).astype(np.float32))]).weights.tolist()
-    weight, offset, oob = weight / spread, tilt * calibrator.log_shares, shares.copy()
-    oob[rows] = softmax(with_winner(weight * means + offset, shares[rows]))
+    mix = calibrator.fit([calibrator.leads((means / spread).astype(np.float32))])
+    weight, head, oob = float(mix.weights[0]) / spread, CalibratedVote(calibrator.head(mix).offset), shares.copy()
+    oob[rows] = head.answer(weight * means, shares[rows])
     stack = replace(outcome.bag.stacks[0], weight=weight)
-    bag = Bag("paper", (stack,), offset - weight * np.mean(centres, axis=0), recalibrated=True)
+    bag = Bag("paper", (stack,), CalibratedVote(head.offset - weight * np.mean(centres, axis=0)))
     loss = log_loss(oob[rows], data.labels[rows], data.weights_of(rows))
-    tried = [architecture._replace(oob_log_loss=loss) for architecture in outcome.architectures]
+    tried = [trial._replace(oob_log_loss=loss) for trial in outcome.architectures]
     return outcome._replace(bag=bag, oob=oob, votes=shares, architectures=tried)

@@ -1,0 +1,52 @@
+"""Flags that several commands share, each declared once."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from inspect import Parameter, signature
+from typing import Annotated, Any
+
+from typer import Option
+
+from lazybag.model.parameters import Parameters
+
+FLAGS = {field.name: field.metadata["flag"] for field in fields(Parameters) if field.metadata["flag"]}
+
+
+def flag(name: str, kind: Any, help: str, *names: str, default: Any = None) -> Parameter:
+    annotation = Annotated[kind | None if default is None else kind, Option(*names, help=help)]  # type: ignore[valid-type]
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def with_flags(*flags: Parameter) -> Callable[[Any], Any]:
+    """Give a command these flags too. They reach it among its ``**flags``."""
+
+    def decorate(command: Any) -> Any:
+        own = [given for given in signature(command).parameters.values() if given.kind != Parameter.VAR_KEYWORD]
+        command.__signature__ = signature(command).replace(parameters=[*own, *flags])
+        return command
+
+    return decorate
+
+
+def setting_flags(*without: str, **defaults: Any) -> list[Parameter]:
+    """A flag for each of the bag's settings."""
+    defaults = vars(Parameters()) | defaults
+    return [
+        flag(name, own.type, own.help, *own.names, default=defaults[name])
+        for name, own in FLAGS.items()
+        if name not in without
+    ]
+
+
+def parse_settings(given: dict[str, Any]) -> dict[str, Any]:
+    return {name: value if value is None else FLAGS[name].parse(value) for name, value in given.items()}
+
+
+TRAINING = (
+    flag("ignore", list[str], "A column to leave out. Repeatable."),
+    flag("categorical", list[str], "A column to treat as categories. Repeatable."),
+    flag("types", list[str], "COLUMN=number, category, date or ignored. Repeatable.", "--type"),
+    flag("groups", str, "A column whose equal values keep rows together in every draw."),
+    flag("weights", str, "A column of row weights."),
+    flag("scheduler", str, "The address of a Dask scheduler to train on."),
+)

@@ -1,0 +1,46 @@
+"""The bag's settings, each declared once: for the estimator, the model file, and the commands' flags.
+
+Nothing here imports NumPy, so that ``lazybag --help`` need not.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, NamedTuple
+
+
+class Flag(NamedTuple):
+    """How a command takes a setting."""
+
+    type: type
+    help: str
+    names: tuple[str, ...] = ()  # if not simply the setting's
+    parse: Callable[[Any], Any] = lambda given: given
+
+
+def setting(default: Any, flag: Flag | None = None) -> Any:
+    return field(default=default, metadata={"flag": flag})
+
+
+def _whole_or_word(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
+
+
+@dataclass(eq=False, repr=False)
+class Parameters:
+    """As they were given. `lazybag.model.settings.Settings` checks them. ``None`` leaves a choice to the recipe."""
+
+    recipe: str = setting("default", Flag(str, "default or paper."))
+    _: KW_ONLY
+    objective: str | None = setting(None, Flag(str, "cb-ce, cb-sse, ce, sse or softmax."))
+    margin: float | None = setting(None, Flag(float, "CB1's margin, up to 1."))
+    rivals: str | None = setting(None, Flag(str, "all or top: which rivals within the margin CB1 pushes down."))
+    width: int | str | None = setting("auto", Flag(str, "Units per hidden layer, or auto.", parse=_whole_or_word))
+    n_members: int | None = setting(None, Flag(int, "Members per architecture."))
+    time_limit: float | None = setting(None, Flag(float, "Seconds that training may take."))
+    patience: int | None = setting(None, Flag(int, "Paper recipe: epochs without progress before a member stops."))
+    max_epochs: int | None = setting(None, Flag(int, "The most passes over the rows."))
+    class_weight: Mapping[Any, float] | str | None = setting(None, Flag(str, "balanced, or LABEL=WEIGHT,LABEL=WEIGHT."))
+    column_types: Mapping[str | int, str] | None = setting(None)
+    n_jobs: int | None = setting(None, Flag(int, "Threads. By default, every core."))
+    random_state: Any = setting(None, Flag(int, "The same seed gives the same model.", ("--seed", "--random-state")))
+    verbose: int = setting(0, Flag(bool, "Show progress even when not on a terminal.", ("--verbose",)))

@@ -1,0 +1,28 @@
+"""Named tuples as JSON values, and back. A field that is None is left out."""
+
+from functools import cache
+from math import isfinite
+from types import UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
+
+_hints = cache(get_type_hints)
+
+
+def as_plain(value: Any) -> Any:
+    if hasattr(value, "_asdict"):
+        return {name: as_plain(item) for name, item in value._asdict().items() if item is not None}
+    return list(map(as_plain, value)) if isinstance(value, list) else value
+
+
+def from_plain(kind: Any, value: Any) -> Any:
+    """The `kind` that `as_plain` turned into `value`. Raises if the types do not fit."""
+    if get_origin(kind) in (Union, UnionType):
+        return None if value is None else from_plain(get_args(kind)[0], value)
+    if get_origin(kind) is list and isinstance(value, list):
+        (inner,) = get_args(kind)
+        return [from_plain(inner, item) for item in value]
+    if hasattr(kind, "_fields"):
+        return kind(**{name: from_plain(_hints(kind)[name], item) for name, item in value.items()})
+    if type(value) in ((int, float) if kind is float else (kind,)) and (kind is str or isfinite(value)):
+        return value
+    raise ValueError(f"it has {type(value).__name__} in place of {kind.__name__}")
