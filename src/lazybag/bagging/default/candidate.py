@@ -40,8 +40,6 @@ class Candidate:
     steps: int = 0  # at that checkpoint
     trained: int = 0  # steps so far
     alone: np.ndarray | None = None  # the latest mix of this kind alone, to start the next from
-    behind: float = inf  # how far it trails the best kind, as a share of that one's loss
-    strikes: int = 0  # rounds in a row in which it has been weak
 
     def record(self, trainers: list[Trainer], scores: np.ndarray, calibrator: Calibrator) -> None:
         """Take in a round's members and their out-of-bag scores."""

@@ -1,4 +1,4 @@
-"""The default recipe: unlike kinds train side by side, and the weak ones drop out early.
+"""The default recipe: unlike kinds train side by side, each until its votes stop improving.
 
 Each round advances every running member by a share of its steps so far, and then looks at the
 out-of-bag votes. A time limit decides how many kinds start. Time that they leave goes to the other
@@ -12,8 +12,8 @@ from math import inf
 
 import numpy as np
 
-from lazybag.bagging.calibration import Calibrator, Mix
-from lazybag.bagging.default.assembly import LEAST_SHARE, assemble, prune
+from lazybag.bagging.calibration import Calibrator
+from lazybag.bagging.default.assembly import assemble, prune
 from lazybag.bagging.default.budget import RowBudget, TimeBudget
 from lazybag.bagging.default.candidate import Candidate, Round, Split, gather, run_round
 from lazybag.bagging.default.large_groups import MANY_GROUPS, judge_apart
@@ -25,14 +25,11 @@ from lazybag.model.settings import Settings
 from lazybag.model.summary import LearningCurve
 from lazybag.training.minibatch import Architecture
 from lazybag.training.rows import Rows
-from lazybag.training.stopping import FLOOR, GROWTH, Patience
+from lazybag.training.stopping import GROWTH, Patience
 from lazybag.utils.checks import warn
 from lazybag.utils.limits import MAX_WEIGHTS, check_limit
 from lazybag.utils.progress import Progress
 
-BEHIND = 0.02  # to be dropped, a kind with little of the mix must trail the best by this share of its loss,
-CATCHING_UP = 0.9  # keep this much of that distance from one round to the next,
-STRIKES = 3  # and do so for this many rounds
 MAX_WAVES = 6  # times that a kind can enter
 PROBE = 3  # steps by which the pace is first measured
 FAIR_STEPS, FAIR_EPOCHS = 60, 6  # another kind starts only if time allows each both of these
@@ -155,7 +152,6 @@ class Race:
             share = self._round(running, max(n_steps, 1))
             if len(candidates) > 1:
                 mix = self.calibrator.fit([candidate.leads for candidate in candidates], mix and mix.weights)
-                _drop_weak(candidates, mix)
             steps, loss = running[0].trained, mix.loss if mix else candidates[0].loss
             self.progress(self.budget.share_done(), f"step {steps:,}, log loss {loss:.4f}")
             yield [steps, loss, share]
@@ -183,18 +179,3 @@ class Race:
         self.rows_seen, self.rows_updated = self.rows_seen + seen, self.rows_updated + updates
         self.budget.spend(seen, len(tasks) * len(self.data.validation) // self.n_folds)
         return updates / seen
-
-
-def _drop_weak(candidates: list[Candidate], mix: Mix) -> None:
-    best = min(candidate.loss for candidate in candidates)
-    for candidate, weight in zip(candidates, mix.weights, strict=False):
-        behind = (candidate.loss + FLOOR) / (best + FLOOR) - 1
-        hopeless = (
-            behind > BEHIND
-            and behind > CATCHING_UP * candidate.behind
-            and candidate.trained >= candidate.patience.least_steps
-        )
-        candidate.strikes = candidate.strikes + 1 if hopeless and weight < LEAST_SHARE * mix.weights[:-1].sum() else 0
-        candidate.behind = behind
-        if candidate.strikes >= STRIKES:
-            candidate.trainers = []
