@@ -1,29 +1,30 @@
 """From a table to its features: float32, (rows, features), C order."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
 
-from lazybag.encoding.scaling import Feature, Scaler, Scaling, Values, infinity_error
-from lazybag.tables.dates import CYCLES, cycle
+from lazybag.encoding.column import ColumnEncoder
+from lazybag.encoding.column_types import TYPES, chosen_types
+from lazybag.encoding.scaling import SAMPLE, Feature, Part, Scaler, Scaling, Values, infinity_error
+from lazybag.encoding.scaling import sample_rows as sample_rows
 from lazybag.tables.frames import Table, as_table
-from lazybag.tables.infer import Inspector, chosen_types, find_name, reason_to_ignore
+from lazybag.tables.infer import IDENTIFIES, Inspector, find_name
 from lazybag.tables.schema import Column, common_style
 from lazybag.utils.checks import listed
 from lazybag.utils.threads import blocks, each
 
 MAX_CATEGORIES = {"robust": 1000, "range": 100}  # the on-line trainer stores a term for each
-SAMPLE = 20_000  # rows from which quantiles are taken
 
 
 @dataclass(frozen=True)
 class Encoder:
-    columns: tuple[Column, ...]
+    columns: tuple[ColumnEncoder, ...]
     features: tuple[Feature, ...]
     scaling: Scaling
     named: bool
@@ -37,8 +38,17 @@ class Encoder:
         return np.array([feature.levels for feature in self.features], dtype=np.int32)
 
     @cached_property
+    def sources(self) -> np.ndarray:
+        """For each feature, the index by which the `values_of` from `read` gives its values."""
+        counts = [1 + max(part.source for part in self.columns[at].parts.values()) for at in self.used]
+        first = dict(zip(self.used, accumulate(counts, initial=0), strict=False))
+        pairs = zip(self.features, self._parts, strict=True)
+        return np.array([first[feature.column] + part.source for feature, part in pairs], dtype=int)
+
+    @cached_property
     def scaler(self) -> Scaler:
-        return Scaler(self.features, self.scaling, [self._names[at] for at in self.used])
+        names = [self._names[feature.column] for feature in self.features]
+        return Scaler(self.features, self.scaling, self._parts, self.sources, names)
 
     def transform(self, X: Any) -> np.ndarray:
         return self._all_features(*self.read(X))
@@ -61,7 +71,9 @@ class Encoder:
             )
             return common_style(column.type, alike) or column.style or table.number_style * (column.type == "number")
 
-        return table.n_rows, partial(_from_columns, [column.read(raw, usual) for column, raw in pairs])
+        return table.n_rows, partial(
+            _from_columns, [own for column, raw in pairs for own in column.sources(raw, usual)]
+        )
 
     def locate(self, table: Table) -> np.ndarray:
         """Where each used column is in `table`: by name if both sides have names, else by position."""
@@ -93,6 +105,10 @@ class Encoder:
         return features
 
     @cached_property
+    def _parts(self) -> list[Part]:
+        return [self.columns[feature.column].parts[feature.part] for feature in self.features]
+
+    @cached_property
     def _names(self) -> list[str]:
         return [column.name for column in self.columns]
 
@@ -122,69 +138,39 @@ def check_unique(names: list[str]) -> None:
         raise ValueError(f"More than one column is named {listed(repeated)}. Give each its own name.")
 
 
-def sample_rows(n_rows: int, most: int = SAMPLE) -> np.ndarray | slice:
-    """A fixed random sample: every k-th row would be fooled by a table that repeats in blocks."""
-    return slice(None) if n_rows <= most else np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
-
-
 def fit_encoder(
-    table: Table, scaling: Scaling, column_types: Mapping[str | int, str] | None = None, n_threads: int = 1
+    table: Table,
+    scaling: Scaling,
+    column_types: Mapping[str | int, str] | None = None,
+    n_threads: int = 1,
+    keep: Collection[int] = (),
 ) -> tuple[Encoder, np.ndarray]:
-    """The encoder of a training table, and the table's features."""
+    """The encoder of a training table, and the table's features. No column in `keep` is taken for an identifier."""
     check_unique(table.names)
-    chosen = chosen_types(table, column_types)
-    inspector, sample = Inspector(table, MAX_CATEGORIES[scaling]), sample_rows(table.n_rows)
+    chosen = chosen_types(table.names, column_types)
+    inspector = Inspector(table, MAX_CATEGORIES[scaling])
 
-    def study(at: int) -> tuple[Column, list[Feature], np.ndarray | None]:
-        column, values = inspector.read(at, chosen.get(at))
-        if values.dtype.kind == "f" and np.isinf(values).any():
+    def study(at: int) -> tuple[ColumnEncoder, list[Feature], list[np.ndarray]]:
+        kind = chosen[at].partition("-")[0] if at in chosen else inspector.type_of(at)
+        column, sources = TYPES[kind].fit(inspector, at, chosen.get(at, kind))
+        if any(values.dtype.kind == "f" and np.isinf(values).any() for values in sources):
             raise infinity_error(column.name)
-        if column.type == "ignored":
-            return column, [], None
-        reason = "" if at in chosen else reason_to_ignore(column, values, keep_constants=scaling == "range")
-        if not reason and (features := _features(at, column, values, sample, scaling)):
-            return column, features, values
-        return Column(column.name, "ignored", gaps=column.gaps, note=reason or "has no usable value"), [], None
+        if kind == "ignored":
+            return column, [], []
+        reason = "" if at in chosen else _reason_to_ignore(column, sources, scaling, at in keep)
+        if not reason and (features := column.fit_features(at, sources, scaling)):
+            return column, features, sources
+        return ColumnEncoder(column.name, "ignored", gaps=column.gaps, note=reason or "has no usable value"), [], []
 
     n_threads = n_threads if table.n_rows > SAMPLE else 1
-    columns, features, values = zip(*each(study, range(len(table.names)), n_threads), strict=True)
+    columns, features, sources = zip(*each(study, range(len(table.names)), n_threads), strict=True)
     encoder = Encoder(columns, tuple(chain(*features)), scaling, table.named)
-    used = [own for own in values if own is not None]
-    return encoder, encoder._all_features(table.n_rows, partial(_from_columns, used), n_threads)
+    return encoder, encoder._all_features(table.n_rows, partial(_from_columns, list(chain(*sources))), n_threads)
 
 
-def _features(
-    at: int, column: Column, values: np.ndarray, sample: np.ndarray | slice, scaling: Scaling
-) -> list[Feature]:
-    if column.type == "category":
-        return [Feature(at, "code", column.n_categories)] if column.n_categories else []
-    if column.gaps == len(values):
-        return []
-    if column.gaps:
-        values = values[~np.isnan(values)]
-        sample = sample_rows(len(values))
-    features = [_number_feature(at, "value", values, sample, scaling)]
-    for part, (_, period) in CYCLES.items() if column.type == "date" else ():
-        position = cycle(part, values)
-        if np.ptp(values) > period and np.ptp(position) > 0:
-            weekday = Feature(at, part, 7, fill=-1.0)
-            features.append(weekday if part == "weekday" else _number_feature(at, part, position, sample, scaling))
-    return [*features, Feature(at, "gap")] if column.gaps else features
-
-
-def _number_feature(at: int, part: str, values: np.ndarray, sample: np.ndarray | slice, scaling: Scaling) -> Feature:
-    ordered = np.sort(values[sample]).astype(float)
-    lower, median, upper = (float(ordered[(len(ordered) - 1) * quarter // 4]) for quarter in (1, 2, 3))
-    if scaling == "range":
-        low, high = float(values.min()), float(values.max())
-        factor = _inverse(high / 2 - low / 2) / 2
-        return Feature(at, part, 0, low, factor, (median / 2 - low / 2) * factor * 2)
-    half_spread = upper / 2 - lower / 2
-    if not half_spread:  # a spike, such as mostly zeros: measure the values that are off it
-        distances = np.abs(values[values != median].astype(float) / 2 - median / 2)
-        half_spread = float(np.median(distances)) if len(distances) else 0.0
-    return Feature(at, part, 0, median, _inverse(half_spread) / 2)
-
-
-def _inverse(spread: float) -> float:
-    return 1 / spread if spread > 1e-307 else 0.0
+def _reason_to_ignore(column: ColumnEncoder, sources: list[np.ndarray], scaling: Scaling, keep: bool) -> str:
+    if not keep and column.is_identifier(sources):
+        return IDENTIFIES
+    if column.gaps == len(sources[0]):
+        return "empty"
+    return "has only one value" if column.is_constant(sources, scaling) else ""

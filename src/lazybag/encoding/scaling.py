@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from lazybag.tables.dates import cycle
 from lazybag.utils.threads import blocks
 
 Scaling = Literal["robust", "range"]
-Values = Callable[[np.ndarray, slice], np.ndarray]  # of some used columns and rows: float64 (columns, rows)
+Values = Callable[[np.ndarray, slice], np.ndarray]  # of some sources and rows: float64 (sources, rows)
+SAMPLE = 20_000  # rows from which quantiles are taken
 TOGETHER = 2**15  # values scaled at once, so that the temporaries stay in cache
 FAR = 1e6  # scaled values are held within this, so that float32 never overflows
 KNEE = 2.0  # robust scaling is linear for about this many quartile ranges, then logarithmic
@@ -31,6 +32,44 @@ class Feature(NamedTuple):
         return scaling == "robust" and not self.levels and self.part != "gap"
 
 
+class Part(NamedTuple):
+    """How a feature comes from its column."""
+
+    levels: int = 0
+    source: int = 0  # among the column's own
+    derive: Callable[[np.ndarray], np.ndarray] | None = None  # from that source's values, each by itself
+    scaled: bool = True
+
+
+def sample_rows(n_rows: int, most: int = SAMPLE) -> np.ndarray | slice:
+    """A fixed random sample: every k-th row would be fooled by a table that repeats in blocks."""
+    return slice(None) if n_rows <= most else _sample(n_rows, most).copy()
+
+
+@lru_cache(4)
+def _sample(n_rows: int, size: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
+
+
+def scaled_feature(at: int, part: str, values: np.ndarray, scaling: Scaling) -> Feature:
+    """Fit the scaling of values that have no gaps."""
+    ordered = np.sort(values[sample_rows(len(values))]).astype(float)
+    lower, median, upper = (float(ordered[(len(ordered) - 1) * quarter // 4]) for quarter in (1, 2, 3))
+    if scaling == "range":
+        low, high = float(values.min()), float(values.max())
+        factor = _inverse(high / 2 - low / 2) / 2
+        return Feature(at, part, 0, low, factor, (median / 2 - low / 2) * factor * 2)
+    half_spread = upper / 2 - lower / 2
+    if not half_spread:  # a spike, such as mostly zeros: measure the values that are off it
+        distances = np.abs(values[values != median].astype(float) / 2 - median / 2)
+        half_spread = float(np.median(distances)) if len(distances) else 0.0
+    return Feature(at, part, 0, median, _inverse(half_spread) / 2)
+
+
+def _inverse(spread: float) -> float:
+    return 1 / spread if spread > 1e-307 else 0.0
+
+
 def constants(features: Sequence[Feature]) -> np.ndarray:
     """(3, features): the centres, factors and fills."""
     return np.array([(feature.centre, feature.factor, feature.fill) for feature in features]).T
@@ -39,28 +78,30 @@ def constants(features: Sequence[Feature]) -> np.ndarray:
 class Group(NamedTuple):
     """Features that take the same steps."""
 
-    part: str
+    part: Part
     squashed: bool
     places: np.ndarray  # among the features
-    sources: np.ndarray  # among the used columns
+    sources: np.ndarray
     centre: np.ndarray  # (features, 1), like the next two
     factor: np.ndarray  # over the knee, if squashed
     fill: np.ndarray
 
 
 class Scaler:
-    """`names` are those of the used columns."""
+    """For each feature it takes its part, its source and its column's name."""
 
-    def __init__(self, features: Sequence[Feature], scaling: Scaling, names: list[str]) -> None:
-        self._n_features, self._names = len(features), names
+    def __init__(
+        self, features: Sequence[Feature], scaling: Scaling, parts: list[Part], sources: np.ndarray, names: list[str]
+    ) -> None:
+        self._names = names
         self.block = min(max(2**22 // max(len(features), 1), 256), 5_000)  # NumPy broadcasts faster past 4,096 rows
-        # Freeing this makes glibc keep memory between blocks, and not fault it in anew: three times faster.
-        np.empty(3 * 2**20)
+        # The values are the one temporary. While it is small beside a block, its memory is reused from block to block.
+        self._together = min(max(self.block * len(features) // 4, TOGETHER // 2), TOGETHER)
         alike = defaultdict(list)
-        for at, feature in enumerate(features):
-            alike[feature.part, feature.is_squashed(scaling)].append(at)
-        sources = np.unique([feature.column for feature in features], return_inverse=True)[1]
+        for at, (feature, part) in enumerate(zip(features, parts, strict=True)):
+            alike[part._replace(levels=0, source=0), feature.is_squashed(scaling)].append(at)
         self._groups = []
+        self._spare: list[np.ndarray] = []
         for (part, squashed), places in alike.items():
             centre, factor, fill = constants([features[at] for at in places])[:, :, None]
             factor = factor / KNEE if squashed else factor
@@ -70,24 +111,37 @@ class Scaler:
     def scale(self, values_of: Values, rows: slice) -> np.ndarray:
         """The features of a `block` of rows or fewer: float32 (rows, features), in Fortran order."""
         n_rows = rows.stop - rows.start
-        features, step = np.empty((self._n_features, n_rows), dtype=np.float32), TOGETHER // n_rows + 1
+        features, step = np.empty((len(self._names), n_rows), dtype=np.float32), max(self._together // n_rows, 1)
+        buffers = self._buffers() if features.size > TOGETHER // 8 and n_rows <= TOGETHER else None
         for whole in self._groups:
             for group in [whole] if len(whole.places) <= step else _split(whole, step):
-                features[group.places] = self._scaled(group, values_of(group.sources, rows))
+                features[group.places] = self._scaled(group, values_of(group.sources, rows), buffers)
+        if buffers is not None:
+            self._spare.append(buffers)
         return features.T
 
-    def _scaled(self, group: Group, values: np.ndarray) -> np.ndarray:
-        if group.part == "gap":
-            return np.isnan(values)
-        if group.part == "code":
-            return values
-        scaled = (values if group.part == "value" else cycle(group.part, values)) - group.centre
+    def _buffers(self) -> np.ndarray:
+        """Fresh temporaries of this size would be faulted in anew for each block, which takes longer than the work."""
+        try:
+            return self._spare.pop()  # atomic, so threads never share them
+        except IndexError:
+            return np.empty((2, TOGETHER))
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_spare": []}
+
+    def _scaled(self, group: Group, values: np.ndarray, buffers: np.ndarray | None) -> np.ndarray:
+        derived = group.part.derive(values) if group.part.derive else values
+        if not group.part.scaled:
+            return derived
+        scaled, sizes = (None, None) if buffers is None else buffers[:, : values.size].reshape(2, *values.shape)
+        scaled = np.subtract(derived, group.centre, scaled)
         scaled *= group.factor
-        sizes, limit = np.abs(scaled), FAR / KNEE if group.squashed else FAR
+        sizes, limit = np.abs(scaled, sizes), FAR / KNEE if group.squashed else FAR
         clean = np.maximum.reduce(sizes, axis=None) <= limit
         if not clean:
             if np.isinf(values).any():
-                raise infinity_error(self._names[group.sources[np.isinf(values).any(axis=1).argmax()]])
+                raise infinity_error(self._names[group.places[np.isinf(values).any(axis=1).argmax()]])
             sizes.clip(0, limit, out=sizes)
         if group.squashed:  # outliers keep their order but not their pull
             np.log1p(sizes, out=sizes)

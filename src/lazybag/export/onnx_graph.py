@@ -31,6 +31,9 @@ class Graph:
         self.nodes.append(helper.make_node(operator, list(map(self._operand, operands)), [result], **attributes))
         return result
 
+    def double(self, operand: str) -> str:
+        return self("Cast", operand, to=DOUBLE)
+
     def _operand(self, operand: Any) -> str:
         if isinstance(operand, str):
             return operand

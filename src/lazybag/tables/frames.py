@@ -57,6 +57,7 @@ class Table:
     column: Callable[[int], Raw]
     matrix: np.ndarray | None = None  # the whole table, if it holds nothing but numbers
     number_style: str = ""  # the decimal mark that its file suggests, if the values do not say
+    separator: str = ""  # of its file, if that is delimited text
     lines: np.ndarray | None = None  # where each row is in its file, from 1
     unit: str = "line"  # what those count
 

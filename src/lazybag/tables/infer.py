@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Literal
 from unicodedata import normalize
 
@@ -16,7 +16,6 @@ from lazybag.tables.schema import FILE_STYLE, RARE, Column, common_style, parse,
 from lazybag.tables.words import GAP_WORDS, category_keys, is_number_gap
 from lazybag.utils.checks import listed
 
-TYPES = ("number", "category", "date", "ignored", "number-point", "number-comma", "date-dmy", "date-mdy")
 KEY_NAME = re.compile(r"(.*[\W_])?(id|key|uuid|index|row|rownames?)|unnamed: 0|", re.IGNORECASE)
 CAMEL_KEY_NAME = re.compile(r".*[a-z]I[dD]")
 FEW_ROWS = 10  # below this, values are all distinct by chance
@@ -65,14 +64,17 @@ class Inspector:
         self.table = table
         self.max_categories = max_categories
         self.styles: dict[str, str] = {}
+        self._raw = lru_cache(8)(table.column)  # a column is asked for its type, and then for its values
+
+    def type_of(self, at: int) -> str:
+        raw = self._raw(at)
+        return ("date" if raw.dtype.kind == "M" else "number") if isinstance(raw, np.ndarray) else text_type(raw)
 
     def read(self, at: int, chosen: str | None = None) -> tuple[Column, np.ndarray]:
-        """A column's description, and its numbers, seconds or codes. `chosen` is one of `TYPES`."""
-        name, raw = self.table.names[at], self.table.column(at)
+        """A column's description, and its numbers, seconds or codes. `chosen` is a type, with or without a style."""
+        name, raw = self.table.names[at], self._raw(at)
         kind, _, style = (chosen or "").partition("-")
-        if not kind and isinstance(raw, np.ndarray):
-            kind = "date" if raw.dtype.kind == "M" else "number"
-        kind = kind or text_type(raw)
+        kind = kind or self.type_of(at)
         if kind == "ignored":
             return Column(name, "ignored", gaps=_count_gaps(raw), note="as asked"), np.empty(0)
         if kind == "category":
@@ -142,21 +144,3 @@ def is_key(name: str, values: np.ndarray) -> bool:
     expected_repeats = len(values) ** 2 / (2 * (high - low + 1))
     in_order = (values[1:] > values[:-1]).all() or (values[1:] < values[:-1]).all()
     return bool(expected_repeats > 12 or (in_order and (expected_repeats > 4 or len(values) >= 30)))
-
-
-def chosen_types(table: Table, column_types: Mapping[str | int, str] | None) -> dict[int, str]:
-    if not isinstance(column_types, Mapping | None):
-        raise ValueError(f"column_types must map columns to types, got {column_types!r}.")
-    for wanted, kind in (column_types or {}).items():
-        if kind not in TYPES:
-            raise ValueError(f"Column {wanted!r} cannot have the type {kind!r}. Choose from {listed(TYPES)}.")
-    return {find_column(wanted, table.names): kind for wanted, kind in (column_types or {}).items()}
-
-
-def reason_to_ignore(column: Column, values: np.ndarray, keep_constants: bool) -> str:
-    if column.note == IDENTIFIES or (column.type == "number" and is_key(column.name, values)):
-        return IDENTIFIES
-    if column.gaps == len(values):
-        return "empty"
-    constant = column.type == "category" or not (keep_constants or column.gaps)
-    return "has only one value" if constant and values.min() == values.max() else ""

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
 from unicodedata import normalize
 
 import numpy as np
@@ -24,7 +23,7 @@ BOOLEANS = {"true": "1", "false": "0"}
 @dataclass(frozen=True)
 class Column:
     name: str
-    type: Literal["number", "category", "date", "ignored"]
+    type: str
     style: str = ""  # how text was read as numbers or dates, where that mattered
     lenient: bool = False  # training met stray words here, and read them as gaps; or met dates as seconds
     codes: dict[str, int] = field(default_factory=dict)  # by each spelling seen in training

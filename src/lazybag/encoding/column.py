@@ -1,0 +1,74 @@
+"""What each type of column provides: its fitting, its transform, and its parts of the model file and of the graph."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+
+from lazybag.encoding.scaling import Feature, Part, Scaling
+from lazybag.tables.frames import Raw
+from lazybag.tables.infer import Inspector
+from lazybag.tables.schema import Column
+from lazybag.utils.checks import fits, require
+
+
+class Graph(Protocol):
+    """The builder of an ONNX graph. Each call adds a node, and returns the name of its result."""
+
+    def __call__(self, operator: str, *operands: Any, **attributes: Any) -> str: ...
+
+    def double(self, operand: str) -> str: ...
+
+
+@dataclass(frozen=True)
+class ColumnEncoder(Column):
+    """A fitted column. Its fields, and any that a subclass adds, are its part of the model file.
+
+    It reads its cells into *sources*, arrays with one number for each row. Each feature is a *part* of one source.
+    By itself it is an ignored column, which has neither.
+    """
+
+    styles: ClassVar[Sequence[str]] = ()  # those that a user may ask for, as in "date-dmy"
+
+    @classmethod
+    def fit(cls, inspector: Inspector, at: int, chosen: str) -> tuple[Self, list[np.ndarray]]:
+        """A training column and its sources. `chosen` is its type, with any style that the user gave."""
+        column, values = inspector.read(at, chosen)
+        return cls(**vars(column)), [values]
+
+    def is_identifier(self, sources: list[np.ndarray]) -> bool:
+        return False
+
+    def is_constant(self, sources: list[np.ndarray], scaling: Scaling) -> bool:
+        return False
+
+    def fit_features(self, at: int, sources: list[np.ndarray], scaling: Scaling) -> list[Feature]:
+        return []
+
+    @property
+    def parts(self) -> dict[str, Part]:
+        """Those that its features may have, by name."""
+        return {}
+
+    def sources(self, raw: Raw, usual: Any) -> list[np.ndarray]:
+        """The sources of new cells."""
+        return [self.read(raw, usual)]
+
+    @property
+    def inputs(self) -> dict[str, type]:
+        """What the graph takes, `float` or `str`, by what follows the column's name in the input's."""
+        return {}
+
+    def node(self, graph: Graph, inputs: Sequence[str], part: str) -> str:
+        """Add a part, before scaling, to the graph: double (rows, 1)."""
+        raise NotImplementedError
+
+    def describe(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def check(self) -> None:
+        """Raise if what a file gave does not hang together."""
+        require(fits(vars(self), {"name": str, "gaps": int, "note": str}), "columns")
+        require(self.style in ("", *self.styles), "column styles")
+        require(all(type(code) is int and 0 <= code < len(self.codes) for code in self.codes.values()), "categories")
