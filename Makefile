@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmarks studies
+.PHONY: demo test test-kernels lint benchmarks studies
 
 demo: .venv/installed-base
 	$(BIN)/lazybag demo
 
 test: .venv/installed-test
 	$(BIN)/pytest -q
+
+# The kernels' tests again: with every load and store checked, and with the short vectors of a processor without AVX.
+KERNEL_TESTS := tests/kernels tests/estimators/test_net.py tests/inference/test_prediction.py --ignore tests/kernels/test_compiling.py
+test-kernels: .venv/installed-test
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q $(KERNEL_TESTS)
+	NUMBA_CPU_NAME=generic $(BIN)/pytest -q $(KERNEL_TESTS)
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from lazybag.training import minibatch
+
 
 def sigmoid(x):
     return 1 / (1 + np.exp(-x))
 
 
-def errors(outputs, true, objective, margin, tolerance):
+def errors(outputs, true, objective, margin, tolerance, rivals="all"):
     """`true` marks the outputs that stand for the row's class."""
     if not objective.startswith("cb"):
         plain = true - outputs
@@ -17,10 +19,11 @@ def errors(outputs, true, objective, margin, tolerance):
     if len(outputs) == 1:
         return np.maximum(0.5 + margin / 2 - outputs, 0) if true[0] else np.minimum(0.5 - margin / 2 - outputs, 0)
     mine, rival, result = outputs[true].max(), outputs[~true].max(), np.zeros(len(outputs))
+    lowered = np.flatnonzero(~true) if rivals == "all" else [np.where(true, -1, outputs).argmax()]
     for k, output in enumerate(outputs):
         if true[k] and rival + margin >= mine:
             result[k] = min(rival + margin, 1) - output
-        elif not true[k] and output >= mine - margin:
+        elif k in lowered and output >= mine - margin:
             result[k] = max(mine - margin, 0) - output
     return result
 
@@ -38,7 +41,7 @@ def online_training(X, y, coefs, intercepts, net, margins, blends):
         for x, label, own in zip(X, y, np.broadcast_to(margin, len(y)), strict=True):
             hidden = sigmoid(x @ weights[0] + weights[2])
             outputs = sigmoid(hidden @ weights[1] + weights[3])
-            error = (1 - blend) * errors(outputs, classes == label, net.objective, own, net.tolerance)
+            error = (1 - blend) * errors(outputs, classes == label, net.objective, own, net.tolerance, net.rivals)
             error += blend * errors(outputs, classes == label, "sse", 0, net.tolerance)
             updated[-1] += error.any()
             delta = error * outputs * (1 - outputs) if net.objective.endswith("sse") else error
@@ -89,3 +92,68 @@ def scores(layers, member, inputs, squash):
 
 def relu(x):
     return np.maximum(x, 0)
+
+
+class BatchTraining:
+    """One member of the default recipe. `arrays` are each layer's weights and biases, and then any curves."""
+
+    def __init__(self, kind, basis, arrays, data):
+        self.kind, self.data, self.history, self.moments = kind, data, [], {}
+        self.layers = [arrays[2 * at : 2 * at + 2] for at in range(kind.depth + 1)]
+        self.input_pace = min(1, minibatch.FEW_FEATURES / len(basis.levels)) ** 0.75
+        # The optimiser's own parameters are the rises from knot to knot, outwards from the median.
+        self.sums, self.pace = np.eye(basis.n_terms), np.full((basis.n_terms, 1), minibatch.CURVE_PACE)
+        for knots, (first, _, n_knots, *_) in zip(basis.knots, basis.layout, strict=True):
+            knots, own = knots[:n_knots], slice(first + 1, first + 1 + n_knots)
+            self.sums[own, own] = (knots[:, None] * knots > 0) & (np.abs(knots) <= np.abs(knots[:, None]))
+            self.pace[own] *= min(1, minibatch.FULL_PACE / max(n_knots, 1)) ** 0.5
+        self.terms, self.feeds = terms(basis, data.features) @ self.sums, feeds(basis)
+        self.curves = arrays[-1] if basis.rank else None  # at first no knot has a height, so these are rises too
+
+    def step(self, rows, kept):
+        """`kept` is bool (layers, rows, width), or has no layers. Return how many of the rows erred."""
+        kind, curves, step = self.kind, self.curves, len(self.history) + 1
+        values = [
+            self.terms[rows] if curves is None else self.terms[rows] @ np.einsum("tr,tri->ti", curves, self.feeds)
+        ]
+        for at, (coefs, intercepts) in enumerate(self.layers[:-1]):
+            values.append(relu(values[-1] @ coefs + intercepts) * (kept[at] / (1 - kind.dropout) if len(kept) else 1))
+        delta = self._deltas(values[-1] @ self.layers[-1][0] + self.layers[-1][1], rows)
+        n_updates = delta.any(axis=1).sum()
+        for at in reversed(range(len(self.layers))):
+            (coefs, intercepts), back = self.layers[at], delta @ self.layers[at][0].T
+            self._adamw(coefs, values[at].T @ delta, 1 if at else self.input_pace)
+            self._adamw(intercepts, delta.sum(axis=0), 1)
+            delta = back * (values[at] > 0) / (1 - kind.dropout)
+        pull = kind.rate * self.input_pace * min(1, kind.strict_steps / (step * self.input_pace)) ** 0.5
+        first = self.layers[0][0]
+        first *= np.maximum(0, 1 - pull * kind.lasso / np.linalg.norm(first, axis=1, keepdims=True).clip(1e-30))
+        if curves is not None:
+            slope = np.einsum("ti,tri->tr", self.terms[rows].T @ back, self.feeds)
+            self._adamw(curves, slope, self.pace * self.input_pace)
+            curves[...] = np.sign(curves) * np.maximum(np.abs(curves) - pull * self.pace * kind.curve_lasso, 0)
+        arrays = [array.copy() for layer in self.layers for array in layer]
+        self.history.append(arrays if curves is None else [*arrays, self.sums @ curves])
+        return n_updates
+
+    def average(self):
+        """Step t counts as t (t + 1) ... (t + MEMORY - 1)."""
+        counts = [np.prod(np.arange(minibatch.MEMORY) + step) for step in range(1, len(self.history) + 1)]
+        return [np.average(arrays, axis=0, weights=counts) for arrays in zip(*self.history, strict=True)]
+
+    def _deltas(self, scores, rows):
+        kind, name = self.kind, self.kind.objective.label
+        outputs = np.exp(scores) / np.exp(scores).sum(axis=1, keepdims=True) if name == "softmax" else sigmoid(scores)
+        if len(self.data.targets):
+            return self.data.targets[rows] - outputs
+        pairs = zip(outputs, np.eye(scores.shape[1], dtype=bool)[self.data.labels[rows]], strict=True)
+        error = np.array([errors(*pair, name, kind.margin, kind.tolerance, kind.rivals) for pair in pairs])
+        return error * outputs * (1 - outputs) if name.endswith("sse") else error
+
+    def _adamw(self, weights, slope, pace):
+        step = len(self.history) + 1
+        mean, square = self.moments.setdefault(id(weights), np.zeros((2, *weights.shape)))
+        mean += 0.1 * (slope - mean)
+        square += 0.01 * (slope**2 - square) + 1e-14
+        weights *= 1 - self.kind.rate * self.kind.decay
+        weights += self.kind.rate * pace * mean / (1 - 0.9**step) / np.sqrt(square / (1 - 0.99**step))

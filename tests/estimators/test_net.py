@@ -1,5 +1,6 @@
 import pickle
 
+import joblib
 import numpy as np
 import pytest
 import twins
@@ -31,6 +32,14 @@ def assert_trains_like_the_twin(n_classes, margins, blends=(0, 0, 0), row_margin
 @pytest.mark.parametrize("width", [7, 21])
 def test_weights_match_the_twin(objective, topology, n_classes, width):
     assert_trains_like_the_twin(n_classes, [0.1] * 3, objective=objective, topology=topology, width=width)
+
+
+@pytest.mark.parametrize(
+    ("topology", "n_classes", "nodes"),
+    [("shared", 3, 1), ("shared", 19, 1), ("shared", 3, 2), ("per-class", 5, 1), ("single", 2, 1)],
+)
+def test_lowering_the_top_rival_alone(topology, n_classes, nodes):
+    assert_trains_like_the_twin(n_classes, [0.1] * 3, rivals="top", topology=topology, nodes_per_class=nodes)
 
 
 @pytest.mark.parametrize("topology", ["shared", "per-class"])
@@ -105,12 +114,39 @@ def test_divergence_is_an_error():
         NetClassifier("ce", learning_rate=1e38, momentum=1, random_state=0).fit(*blobs(spread=3))
 
 
-def test_text_gaps_and_pickling_between_epochs():
+def test_text_gaps_and_a_class_that_is_only_named():
     X, y = customers()
     net = NetClassifier("ce", random_state=0).partial_fit(X, y, classes=["no", "maybe", "yes"])
-    copy = pickle.loads(pickle.dumps(net))
     for _ in range(60):
-        net.partial_fit(X, y), copy.partial_fit(X, y)
-    assert np.array_equal(net.predict_proba(X), copy.predict_proba(X))
+        net.partial_fit(X, y)
     assert net.predict_proba(X).shape == (400, 3)
     assert net.score(X, y) > 0.75
+
+
+@pytest.mark.parametrize("topology", ["shared", "per-class", "single"])
+def test_a_pickle_between_epochs_names_no_inner_module_and_resumes_exactly(topology, tmp_path):
+    X, y = customers()
+    settings = {"width": 19, "topology": topology, "blend": "softprop", "momentum": 0.9, "random_state": 0}
+    net, generators = NetClassifier(**settings), set()
+    for epoch in range(4):
+        assert b"lazybag." not in pickle.dumps(net)
+        joblib.dump(net, tmp_path / str(epoch))
+        net = joblib.load(tmp_path / str(epoch), mmap_mode="r").partial_fit(X, y)
+        generators.add(str(net._snapshot["rng"]))
+    straight = NetClassifier(**settings)
+    for _ in range(4):
+        straight.partial_fit(X, y)
+    assert net.history_ == straight.history_
+    assert np.array_equal(net.predict_proba(X), straight.predict_proba(X))
+    assert len(generators) == 4  # each epoch has an order of its own
+
+
+def test_a_pickle_from_a_later_version_is_refused():
+    state = NetClassifier().partial_fit(*blobs()).__getstate__()
+    with pytest.raises(ValueError, match="another version"):
+        NetClassifier().__setstate__(state | {"_version": state["_version"] + 1})
+
+
+def test_the_shape_cannot_change_between_epochs():
+    with pytest.raises(ValueError, match="cannot change"):
+        NetClassifier().partial_fit(*blobs()).set_params(width=5).partial_fit(*blobs())

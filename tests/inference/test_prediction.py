@@ -1,9 +1,5 @@
 """The prediction kernels and the scaler against float64 arithmetic, on sizes that fill no block evenly."""
 
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,7 +47,10 @@ def test_random_stacks_match_the_twin_in_any_batch(seed):
     levels = rng.choice([0, 0, 0, 1, 3, 70], rng.choice([1, 5, 23, 90])).astype(np.int32) * (seed % 3 > 0)
     n_members, width, sigmoid_units = rng.choice([1, 3, 6, 11]), rng.choice([1, 7, 64, 130]), seed % 2 == 0
     bins = rng.choice([0, 5, 70]) if len(levels) < 20 else 4 * (seed % 4 > 1)
-    stack = random_stack(rng, levels, seed % 5, bins, n_members, width, rng.integers(1, 4), rng.choice([1, 2, 19]))
+    rank = seed % 5
+    stack = random_stack(
+        rng, levels, rank, bins * bool(rank), n_members, width, rng.integers(1, 4), rng.choice([1, 2, 19])
+    )
     features, score = random_features(rng, levels, 151), scorer(stack, sigmoid_units)
     found, wanted = score(features), twins.stack_scores(stack, features, twins.sigmoid if sigmoid_units else twins.relu)
     np.testing.assert_allclose(
@@ -63,12 +62,14 @@ def test_random_stacks_match_the_twin_in_any_batch(seed):
         assert np.array_equal(score(features[rows]), found[:, rows])
 
 
-def test_a_processor_with_short_vectors_passes_too(tmp_path):
-    tests = f"{__file__}::test_random_stacks_match_the_twin_in_any_batch"
-    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", tests]
-    run = subprocess.run(command, env=os.environ | generic, capture_output=True, text=True, check=False)
-    assert run.returncode == 0, run.stdout
+def test_bins_without_curves_are_answered_by_numpy_alone():
+    rng, levels = np.random.default_rng(0), np.array([0, 3, 0], np.int32)
+    stack, features = random_stack(rng, levels, 0, 5, 2, 7, 2, 3), random_features(rng, levels, 37)
+    np.testing.assert_allclose(
+        dense_scores(stack, False, features), twins.stack_scores(stack, features, twins.relu), atol=1e-5
+    )
+    with pytest.raises(ValueError, match="only as curves"):
+        scorer(stack, False)
 
 
 @pytest.mark.parametrize("head", [Vote, CalibratedVote])

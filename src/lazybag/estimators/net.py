@@ -1,5 +1,6 @@
 """`NetClassifier` and `error_signal`: the first paper."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Self
@@ -10,20 +11,23 @@ from lazybag.bagging.fit import prepare, seed_from
 from lazybag.encoding.basis import plain_basis
 from lazybag.encoding.encoder import sample_rows
 from lazybag.encoding.labels import as_vector, distinct
+from lazybag.encoding.storage import describe_encoder, rebuild_encoder
 from lazybag.estimators.base import TableClassifier, flat_labels
 from lazybag.inference.compiled import scorer
 from lazybag.model.bag import Layer, Stack
 from lazybag.model.heads import normalised_outputs, sigmoid
 from lazybag.model.net_recipe import NetRecipe, Schedule, softprop
-from lazybag.model.objectives import find_objective
+from lazybag.model.objectives import RIVALS, find_objective
 from lazybag.model.packing import LANES, aligned_zeros, padded
 from lazybag.tables.frames import as_table
 from lazybag.training.rows import where
-from lazybag.utils.checks import check_number, warn
+from lazybag.utils.checks import check_choice, check_number, warn
 from lazybag.utils.threads import Threads
 
 if TYPE_CHECKING:
     from lazybag.training.online import Net
+
+PICKLE_VERSION = 1  # of the private attributes, `Net.snapshot` among them
 
 
 class NetClassifier(TableClassifier):
@@ -38,6 +42,9 @@ class NetClassifier(TableClassifier):
     margin : float, list or callable, default=0.1
         CB1's margin, from -1 to 1. A list gives one per epoch, and its last value stays. A function
         is called with the epoch, from 0.
+    rivals : {"all", "top"}, default="all"
+        Which of the rivals within the margin CB1 pushes down: all of them, as the paper prints, or
+        only the highest, as we infer from its published figures.
     blend : float, list, callable or "softprop", default=0.0
         The share of the plain error that is mixed into CB1's, given as `margin` is.
         ``"softprop"`` goes from 1 to 0 over 50 epochs.
@@ -85,6 +92,7 @@ class NetClassifier(TableClassifier):
         objective: str = "cb-ce",
         *,
         margin: Schedule = 0.1,
+        rivals: str = "all",
         blend: Schedule | str = 0.0,
         width: int = 16,
         topology: str = "shared",
@@ -102,6 +110,7 @@ class NetClassifier(TableClassifier):
     ) -> None:
         self.objective = objective
         self.margin = margin
+        self.rivals = rivals
         self.blend = blend
         self.width = width
         self.topology = topology
@@ -155,8 +164,7 @@ class NetClassifier(TableClassifier):
             if classes is not None and classes.tolist() != self.classes_.tolist():
                 raise ValueError(f"classes={classes.tolist()} differs from the first call's {self.classes_.tolist()}.")
             prepared = prepare(table, y, self._encoder, sample_weight, classes=self.classes_)
-            data, net = with_terms(prepared.rows), self._net
-            net.resume(recipe, self.coefs_, self.intercepts_)
+            data, net = with_terms(prepared.rows), Net.resumed(recipe, self._snapshot, self.coefs_, self.intercepts_)
         else:
             prepared = prepare(table, y, "range", sample_weight, column_types=self.column_types, classes=classes)
             data = with_terms(prepared.rows)
@@ -173,8 +181,23 @@ class NetClassifier(TableClassifier):
 
     @property
     def history_(self) -> list[dict[str, float]]:
+        from lazybag.training.online import records
+
         self._check_fitted()
-        return self._net.records()
+        return records(self._snapshot["history"])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain arrays and builtins, which later releases can open."""
+        encoder = {"_encoder": json.dumps(describe_encoder(self._encoder))} if "_encoder" in vars(self) else {}
+        return vars(self) | encoder | {"_version": PICKLE_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state.get("_version") != PICKLE_VERSION:
+            raise ValueError("This NetClassifier was pickled by another version of lazybag. Use that one, or refit.")
+        self.__dict__.update(vars(NetClassifier()) | state)  # a setting that is newer than the pickle takes its default
+        del self.__dict__["_version"]
+        if "_encoder" in state:
+            self._encoder = rebuild_encoder(json.loads(state["_encoder"]))
 
     def outputs(self, X: Any) -> np.ndarray:
         """Each class's sigmoid output, of shape (n_rows, n_classes)."""
@@ -196,7 +219,7 @@ class NetClassifier(TableClassifier):
         return scores.reshape(len(features), len(self.classes_), -1).max(axis=2)
 
     def _recipe(self) -> NetRecipe:
-        settings = {field.name: getattr(self, field.name) for field in fields(NetRecipe) if hasattr(self, field.name)}
+        settings = {field.name: getattr(self, field.name) for field in fields(NetRecipe)}
         settings["objective"] = find_objective(self.objective, softmax=False)
         if isinstance(self.blend, str) and self.blend == "softprop":
             settings["blend"] = softprop
@@ -215,7 +238,7 @@ class NetClassifier(TableClassifier):
     def _adopt(self, net: "Net") -> Self:
         layers = net.layers()
         self._shapes = [layer.coefs.shape for layer in layers]
-        self._net, self.n_iter_ = net, len(net.history)
+        self._snapshot, self.n_iter_ = net.snapshot(), len(net.history)
         self.coefs_: list[np.ndarray] = [layer.coefs[0] for layer in layers]
         self.intercepts_: list[np.ndarray] = [layer.intercepts[0] for layer in layers]
         return self
@@ -230,7 +253,9 @@ def _row_margins(row_margin: Any, n_rows: int, counted: np.ndarray | None) -> np
     return margins if counted is None else margins[counted]
 
 
-def error_signal(outputs: Any, target: int, objective: str, margin: float = 0.0, tolerance: float = 0.1) -> np.ndarray:
+def error_signal(
+    outputs: Any, target: int, objective: str, margin: float = 0.0, tolerance: float = 0.1, rivals: str = "all"
+) -> np.ndarray:
     """The error of each of one row's outputs, from the kernel that training uses.
 
     Parameters
@@ -243,11 +268,15 @@ def error_signal(outputs: Any, target: int, objective: str, margin: float = 0.0,
     margin : float from -1 to 1, default=0.0
     tolerance : float, default=0.1
         For the objectives without a margin.
+    rivals : {"all", "top"}, default="all"
+        As for `NetClassifier`. Of equal rivals, the first is the top one.
 
     Examples
     --------
     >>> error_signal([0.1, 0.4, 0.3], 2, "cb-ce", 0.25).round(2).tolist()
     [-0.05, -0.35, 0.35]
+    >>> error_signal([0.1, 0.4, 0.3], 2, "cb-ce", 0.25, rivals="top").round(2).tolist()
+    [0.0, -0.35, 0.35]
     """
     from lazybag.kernels.objective_row import row_error
     from lazybag.kernels.objectives import ERRORS, OUTPUTS
@@ -258,7 +287,9 @@ def error_signal(outputs: Any, target: int, objective: str, margin: float = 0.0,
     check_number("target", target, 0, max(len(outputs) - 1, 1), whole=True)
     check_number("margin", margin, -1, 1)
     check_number("tolerance", tolerance, 0, 1)
+    check_choice("rivals", rivals, RIVALS)
     signal = aligned_zeros(3, padded(len(outputs), LANES))
     signal[OUTPUTS, : len(outputs)] = outputs
-    row_error(int(find_objective(objective)), len(outputs), int(target), float(margin), float(tolerance), signal)
+    rule = int(find_objective(objective)), rivals == "top"
+    row_error(*rule, len(outputs), int(target), float(margin), float(tolerance), signal)
     return signal[ERRORS, : len(outputs)].astype(float) + 0.0

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from lazybag.encoding.basis import N_INPUTS
+from lazybag.encoding.basis import N_INPUTS, N_KNOTS
 from lazybag.kernels.predict_head import answer
 from lazybag.kernels.predict_inputs import Scratch, new_scratch
 from lazybag.kernels.predict_scores import score_rows
@@ -32,6 +32,8 @@ class Scorer:
             pieces, layout = curve_pieces(basis, curves), layout.copy()
             heard = np.bincount(basis.tents.feature, curves.any(axis=(0, 2)), len(layout)) > 0
             layout[:, N_INPUTS] *= heard  # a feature whose curves are zero in every net is skipped
+        elif layout[:, N_KNOTS].any():
+            raise ValueError("The kernels read bins only as curves. Use `lazybag.inference.reference`.")
         self.shape = len(nets), packing.n_outputs
         self._fixed = layout, basis.knots, pieces, nets, basis.n_inputs, packing.depth, sigmoid_units
         n_inputs = basis.n_inputs * len(nets) if basis.rank else len(layout)

@@ -1,58 +1,49 @@
-"""A row's inputs as a list of those that are not zero. Bins and categories are look-ups.
+"""For training in batches: a row's inputs as a list of those that are not zero. Bins and categories are look-ups.
 
-features    float32 (rows, features)
-layout   int32 (features, 5) and knots float32 (features, knots): see `lazybag.encoding.basis`
-weights  float32 (rows, width): see `lazybag.model.packing`
-list     the weight rows to sum and the values that multiply them. The last entry is the bias.
-looks    with curves, three numbers in `places` and three in `shares` for each feature in a list. They are
-         where the feature's own value and its lower knot or level are among the curves, and where its
-         inputs end in the list; and what that value, that knot and the next count for.
+features  float32 (rows, features)
+layout    int32 (features, 5), and knots float32 (features, knots): see `lazybag.encoding.basis`
+weights   float32 (weight rows, width): see `lazybag.model.packing`
+list      the weight rows to sum and the values that multiply them. The last entry is the bias.
+look-ups  with curves, three numbers in `places` and three in `shares` for each feature in a list. They are
+          where the feature's own value and its lower knot or level are among the curves, and where its
+          inputs end in the list; and what that value, that knot and the next count for.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
-from numba import float32, int32, int64, types, uint32, uint64
+from numba import float32, int32, int64, uint32, uint64
 
 from lazybag.encoding.basis import FIRST, FIRST_INPUT, KNOTS, LEVELS, MAX_RANK, N_INPUTS, N_KNOTS
 from lazybag.kernels.compile import inline, writes
 from lazybag.kernels.objectives import ONE, ZERO
 from lazybag.kernels.vectors import lanes_above, load, lowest_bit, store
-from lazybag.model import packing
-from lazybag.model.packing import aligned_zeros
+from lazybag.model.packing import LANES, Packing, aligned_zeros, padded
+from lazybag.model.packing import first_row as plain_first_row
 
-first_row = inline(packing.first_row)
+first_row = inline(plain_first_row)
 
 
 class Work(NamedTuple):
-    """Scratch space for one row: each layer's list and units, and the first list's looks."""
+    """Room for one row's passes forward and back."""
 
-    rows: np.ndarray  # uint32 (layers, room)
-    values: np.ndarray  # float32 (layers, room)
-    lengths: np.ndarray  # int64 (layers,)
-    places: np.ndarray  # uint32 (3 * features,)
-    shares: np.ndarray  # float32, likewise
-    hidden: np.ndarray  # float32 (layers, width)
-
-
-WORK = types.NamedTuple(
-    [
-        writes(uint32, 2),
-        writes(float32, 2),
-        writes(int64, 1),
-        writes(uint32, 1),
-        writes(float32, 1),
-        writes(float32, 2),
-    ],
-    Work,
-)
+    rows: Annotated[np.ndarray, writes(uint32, 2)]  # (layers, entries): each layer's list of weight rows,
+    values: Annotated[np.ndarray, writes(float32, 2)]  # their values,
+    lengths: Annotated[np.ndarray, writes(int64, 1)]  # and how many there are
+    places: Annotated[np.ndarray, writes(uint32, 1)]  # (3 * features,): the first list's look-ups
+    shares: Annotated[np.ndarray, writes(float32, 1)]
+    hidden: Annotated[np.ndarray, writes(float32, 2)]  # (layers, width)
+    deltas: Annotated[np.ndarray, writes(float32, 2)]
+    signal: Annotated[np.ndarray, writes(float32, 2)]  # see `lazybag.kernels.objectives`
 
 
-def new_work(n_features: int, width: int, depth: int) -> Work:
-    room = depth, max(MAX_RANK * n_features, width) + MAX_RANK
-    lists = np.empty(room, np.uint32), np.empty(room, np.float32), np.empty(depth, np.int64)
-    looks = np.empty(3 * n_features, np.uint32), np.empty(3 * n_features, np.float32)
-    return Work(*lists, *looks, aligned_zeros(depth, width))
+def new_work(packing: Packing) -> Work:
+    n_features, depth, width = len(packing.basis.levels), packing.depth, packing.room
+    entries = depth, max(MAX_RANK * n_features, width) + MAX_RANK
+    lists = np.empty(entries, np.uint32), np.empty(entries, np.float32), np.empty(depth, np.int64)
+    look_ups = np.empty(3 * n_features, np.uint32), np.empty(3 * n_features, np.float32)
+    signal = aligned_zeros(3, padded(packing.n_outputs, LANES))
+    return Work(*lists, *look_ups, aligned_zeros(depth, width), aligned_zeros(depth, width), signal)
 
 
 @inline
@@ -69,35 +60,24 @@ def locate(x: float, feature: int, n_knots: int, knots: np.ndarray) -> tuple[int
 
 @inline
 def list_terms(
-    features: np.ndarray,
-    row: int,
-    layout: np.ndarray,
-    knots: np.ndarray,
-    plain: bool,
-    index: np.ndarray,
-    value: np.ndarray,
+    features: np.ndarray, row: int, layout: np.ndarray, numbers: bool, index: np.ndarray, value: np.ndarray
 ) -> int:
-    """List a row's non-zero terms; those of numbers without knots only if `plain`. Return how many."""
+    """Without curves: list a row's levels and, if `numbers`, its numbers that are not zero. Return how many."""
     n = uint64(0)
     for feature in range(features.shape[1]):
-        x, first, n_knots = features[row, feature], layout[feature, FIRST], layout[feature, N_KNOTS]
+        x, first = features[row, feature], layout[feature, FIRST]
         if layout[feature, LEVELS]:
             index[n], value[n] = first + int32(x), ONE
             n += uint64((x >= 0) & (x < layout[feature, LEVELS]))
-            continue
-        index[n], value[n] = first, x
-        n += uint64((x != 0) & (plain | (n_knots > 0)))
-        if n_knots:
-            upper, share = locate(x, feature, n_knots, knots)
-            index[n], value[n] = first + upper, ONE - share
-            index[n + uint64(1)], value[n + uint64(1)] = first + upper + 1, share
-            n += uint64(2)
+        else:
+            index[n], value[n] = first, x
+            n += uint64((x != 0) & numbers)
     return n
 
 
 @inline
 def list_curves(features: np.ndarray, row: int, layout: np.ndarray, knots: np.ndarray, work: Work) -> int:
-    """Write which inputs a row has into the first list, and its looks. Return how many."""
+    """Write which inputs a row has into the first list, and its look-ups. Return how many."""
     index, places, shares = work.rows[0], work.places, work.shares
     n, look = uint64(0), uint64(0)
     for feature in range(features.shape[1]):
@@ -119,14 +99,14 @@ def list_curves(features: np.ndarray, row: int, layout: np.ndarray, knots: np.nd
 
 
 @inline
-def expand(
+def list_inputs(
     features: np.ndarray, row: int, layout: np.ndarray, knots: np.ndarray, bias: int, curved: bool, work: Work
 ) -> None:
     """Write a row's inputs, and the bias, into the first list. With curves, `read_curves` then gives their values."""
     n = (
         list_curves(features, row, layout, knots, work)
         if curved
-        else list_terms(features, row, layout, knots, True, work.rows[0], work.values[0])
+        else list_terms(features, row, layout, True, work.rows[0], work.values[0])
     )
     work.rows[0, n], work.values[0, n], work.lengths[0] = bias, ONE, n + uint64(1)
 

@@ -1,19 +1,20 @@
 """Mini-batch training of one member: lazy backpropagation, then AdamW.
 
-state  float32 (5, rows, width): weights, gradient, Adam's two moments, and the averaged weights
+state  float32 (5, weight rows, width): weights, gradient, Adam's two moments, and the averaged weights
 sides  int32 (sides, 3): the knots on one side of a median, as the place among the curves of the
-       nearest, the step to the next, and their number. The optimiser works on the differences between
+       nearest, the stride to the next, and their number. The optimiser works on the differences between
        neighbours, so that a step moves all the knots beyond, and the lasso straightens the curve.
 pace   float32 (curve rows, width): a factor on the rate of each weight of the curves; 0 holds it at zero
-plan   float32 (steps, 6): what each step needs from the schedule
 """
+
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from numba import float32, int32, int64, uint8, uint16, uint64
 
 from lazybag.encoding.basis import MAX_RANK
 from lazybag.kernels.batch_forward import forward
-from lazybag.kernels.batch_inputs import WORK, Work, expand, first_row, read_curves
+from lazybag.kernels.batch_inputs import Work, first_row, list_inputs, read_curves
 from lazybag.kernels.compile import inline, kernel, reads, writes
 from lazybag.kernels.objectives import ERRORS, ONE, OUTPUTS, SCORES, ZERO, error_signal, squash, to_deltas
 from lazybag.kernels.vectors import (
@@ -36,6 +37,43 @@ RATE, INPUT_RATE, DECAY, LASSO, CURVE_LASSO, AVERAGING = range(6)
 BETA1, BETA2 = 0.9, 0.99
 
 
+class Examples(NamedTuple):
+    features: Annotated[np.ndarray, reads(float32, 2)]
+    labels: Annotated[np.ndarray, reads(int32, 1)]
+    targets: Annotated[np.ndarray, reads(float32, 2)]  # outputs to learn in place of labels, or empty
+
+
+class Steps(NamedTuple):
+    """A row of each array for each step."""
+
+    batches: Annotated[np.ndarray, reads(int32, 2)]  # rows of the examples
+    shifts: Annotated[np.ndarray, reads(uint16, 2)]  # for each of those, where its dropout masks begin
+    plan: Annotated[np.ndarray, reads(float32, 2)]  # the schedule's values: RATE and so on
+
+
+class Inputs(NamedTuple):
+    """How features become the first layer's inputs."""
+
+    layout: Annotated[np.ndarray, reads(int32, 2)]
+    knots: Annotated[np.ndarray, reads(float32, 2)]
+    sides: Annotated[np.ndarray, reads(int32, 2)]
+    pace: Annotated[np.ndarray, reads(float32, 2)]  # empty without curves
+    n_inputs: int
+
+
+class ErrorRule(NamedTuple):
+    objective: int
+    top_only: bool
+    n_classes: int
+    margin: Annotated[np.float32, float32]
+    tolerance: Annotated[np.float32, float32]
+
+
+class Dropout(NamedTuple):
+    masks: Annotated[np.ndarray, reads(float32, 2)]  # (layers, shifts + width): 0 or `boost`. Empty without dropout.
+    boost: Annotated[np.float32, float32]
+
+
 @inline
 def sent_back(weights: np.ndarray, row: int, deltas: np.ndarray, layer: int) -> float:
     """The delta of the input that has this row of weights."""
@@ -51,11 +89,11 @@ def add(values: Vec, row: int, column: int, matrix: np.ndarray) -> None:
 
 
 @inline
-def backward_to_curves(weights: np.ndarray, curves: int, gradient: np.ndarray, deltas: np.ndarray, work: Work) -> None:
+def backward_to_curves(weights: np.ndarray, curves: int, gradient: np.ndarray, work: Work) -> None:
     """The inputs' deltas replace their values. What lands on a curve that a feature lacks has a pace of 0."""
     places, shares, count = work.places, work.shares, uint64(work.lengths[0] - 1)
     for n in range(count):
-        work.values[0, n] = sent_back(weights, work.rows[0, n], deltas, 0)
+        work.values[0, n] = sent_back(weights, work.rows[0, n], work.deltas, 0)
     store(work.values, 0, count, zeros(MAX_RANK))
     n, look = uint64(0), uint64(0)
     while n < count:
@@ -67,12 +105,10 @@ def backward_to_curves(weights: np.ndarray, curves: int, gradient: np.ndarray, d
 
 
 @inline
-def backward(
-    weights: np.ndarray, errors: np.ndarray, boost: float, gradient: np.ndarray, deltas: np.ndarray, work: Work
-) -> None:
+def backward(weights: np.ndarray, errors: np.ndarray, boost: float, gradient: np.ndarray, work: Work) -> None:
     """Add one row's gradient. `boost` is the factor by which dropout raised the units that it kept."""
     depth, width = work.hidden.shape
-    first = len(weights) - 2 * len(errors)
+    first, deltas = len(weights) - 2 * len(errors), work.deltas
     for unit in range(0, width, STRIP):
         hidden, delta = load(work.hidden, depth - 1, unit, STRIP), zeros(STRIP)
         for k in range(len(errors)):
@@ -134,16 +170,14 @@ def optimise_curves(plan: np.ndarray, curves: int, sides: np.ndarray, pace: np.n
 
 
 @inline
-def optimise(
-    plan: np.ndarray, n_inputs: int, curves: int, sides: np.ndarray, pace: np.ndarray, state: np.ndarray
-) -> None:
+def optimise(plan: np.ndarray, inputs: Inputs, curves: int, state: np.ndarray) -> None:
     """One AdamW step, a group lasso on each input's weights, and the running average."""
-    weights = state[WEIGHTS]
+    weights, n_inputs = state[WEIGHTS], inputs.n_inputs
     n_rows, width = weights.shape
     decay, lasso, averaging = plan[DECAY], plan[LASSO], plan[AVERAGING]
-    optimise_curves(plan, curves, sides, pace, state)
+    optimise_curves(plan, curves, inputs.sides, inputs.pace, state)
     for row in range(n_rows):
-        if curves <= row < curves + len(pace):
+        if curves <= row < curves + len(inputs.pace):
             continue
         squares, rate = zeros(LANES), plan[INPUT_RATE if row < n_inputs else RATE]
         for unit in range(0, width, LANES):
@@ -161,62 +195,45 @@ def optimise(
             store(average, row, unit, flush(old + (load(weights, row, unit, STRIP) - old) * averaging))
 
 
-@kernel(
-    *(reads(float32, 2), reads(int32, 1), reads(float32, 2), reads(int32, 2), reads(uint16, 2), reads(float32, 2)),
-    *(reads(int32, 2), reads(float32, 2), reads(int32, 2), reads(float32, 2), int64, int64),
-    *(int64, float32, float32, reads(float32, 2), float32),
-    *(reads(uint8, 1), writes(float32, 3), writes(float32, 2), writes(float32, 2), WORK),
-)
+@kernel
 def train_steps(
-    features: np.ndarray,
-    labels: np.ndarray,
-    targets: np.ndarray,
-    batches: np.ndarray,
-    shifts: np.ndarray,
-    plan: np.ndarray,
-    layout: np.ndarray,
-    knots: np.ndarray,
-    sides: np.ndarray,
-    pace: np.ndarray,
-    n_inputs: int,
-    n_classes: int,
-    objective: int,
-    margin: float,
-    tolerance: float,
-    keep: np.ndarray,
-    boost: float,
-    halt: np.ndarray,
-    state: np.ndarray,
-    signal: np.ndarray,
-    deltas: np.ndarray,
+    examples: Examples,
+    steps: Steps,
+    inputs: Inputs,
+    rule: ErrorRule,
+    dropout: Dropout,
+    halt: Annotated[np.ndarray, reads(uint8, 1)],
+    state: Annotated[np.ndarray, writes(float32, 3)],
     work: Work,
 ) -> int:
-    """Take one step on each row of `batches`. Return how many table rows were backpropagated."""
-    weights, gradient = state[WEIGHTS], state[GRADIENT]
+    """Take the steps, unless `halt` ends them. Return how many rows were backpropagated."""
+    features, labels, targets = examples
+    objective, top_only, n_classes, margin, tolerance = rule
+    weights, gradient, signal = state[WEIGHTS], state[GRADIENT], work.signal
     scores, errors = signal[SCORES, :n_classes], signal[ERRORS, :n_classes]
-    n_steps, size = batches.shape
-    n_updates, curved, curves = 0, len(pace) > 0, first_row(len(work.hidden), n_inputs, weights.shape[1])
-    for batch in range(n_steps):
+    n_updates, curved, curves = 0, len(inputs.pace) > 0, first_row(len(work.hidden), inputs.n_inputs, weights.shape[1])
+    for step in range(len(steps.batches)):
         if halt[0]:
             break
-        for at in range(size):
+        batch = steps.batches[step]
+        for at in range(len(batch)):
             for feature in range(0, features.shape[1], LANES):
-                prefetch(features, batches[batch, min(at + 2, size - 1)], feature)
-            row = batches[batch, at]
+                prefetch(features, batch[min(at + 2, len(batch) - 1)], feature)
+            row = batch[at]
             label = labels[row]
-            expand(features, row, layout, knots, n_inputs, curved, work)
+            list_inputs(features, row, inputs.layout, inputs.knots, inputs.n_inputs, curved, work)
             if curved:
                 read_curves(weights, curves, work)
-            forward(weights, n_inputs, keep, shifts[batch, at], scores, work)
+            forward(weights, inputs.n_inputs, dropout.masks, steps.shifts[step, at], scores, work)
             squash(objective, n_classes, signal)
             if len(targets):
                 for k in range(n_classes):
                     errors[k] = targets[row, k] - signal[OUTPUTS, k]
-            if len(targets) or error_signal(objective, n_classes, 1, label, margin, tolerance, ZERO, signal):
+            if len(targets) or error_signal(objective, top_only, n_classes, 1, label, margin, tolerance, ZERO, signal):
                 to_deltas(objective, n_classes, signal)
-                backward(weights, errors, boost, gradient, deltas, work)
+                backward(weights, errors, dropout.boost, gradient, work)
                 if curved:
-                    backward_to_curves(weights, curves, gradient, deltas, work)
+                    backward_to_curves(weights, curves, gradient, work)
                 n_updates += 1
-        optimise(plan[batch], n_inputs, curves, sides, pace, state)
+        optimise(steps.plan[step], inputs, curves, state)
     return n_updates

@@ -1,84 +1,104 @@
-"""How kernels are compiled."""
+"""How kernels are compiled and cached. A kernel's annotations are its one signature."""
 
 import logging
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from pickle import UnpicklingError
-from typing import Any
+from typing import Any, get_type_hints
 
-from numba import njit, types
+import numpy as np
+from numba import config, njit, types
 from numba.core import event
+
+from lazybag.kernels.numba_internals import INLINE_OPTIONS, KERNEL_OPTIONS, load_cached
 
 Kernel = Callable[..., Any]
 
-# Without the reference counting that `_nrt` turns off, a kernel cannot allocate, and passing an
-# array to another kernel costs nothing.
-OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", **KERNEL_OPTIONS}
+SCALARS = {bool: types.boolean, int: types.int64, float: types.float64}
 
 
-@cache
-def _sources() -> str:
-    """A digest of all that kernels are built from. numba itself notices changes only to a kernel's own file."""
-    package = Path(__file__).parents[1]
-    files = [
-        *sorted(package.glob("kernels/*.py")),
-        *map(package.joinpath, ["model/heads.py", "model/packing.py", "model/objectives.py", "encoding/basis.py"]),
-    ]
-    return sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:10]
-
-
-def reads(dtype: Any, n_axes: int) -> Any:
-    """An array argument that is only read. Writable arrays fit it too."""
-    return types.Array(dtype, n_axes, "C", readonly=True)
-
-
-def reads_strided(dtype: Any, n_axes: int) -> Any:
-    """The same, in any order."""
-    return types.Array(dtype, n_axes, "A", readonly=True)
+def reads(dtype: Any, n_axes: int, order: str = "C") -> Any:
+    """An array that is only read, in C order or, with "A", in any. In a named tuple, pass it through `read_only`."""
+    return types.Array(dtype, n_axes, order, readonly=True)
 
 
 def writes(dtype: Any, n_axes: int) -> Any:
     return types.Array(dtype, n_axes, "C")
 
 
+def read_only(*arrays: np.ndarray) -> list[np.ndarray]:
+    """Views for a named tuple, in which numba does not take a writable array for one that is only read."""
+    views = [array.view() for array in arrays]
+    for view in views:
+        view.flags.writeable = False
+    return views
+
+
 def inline(function: Kernel) -> Kernel:
     """A part of a kernel: inlined there, and not callable from Python."""
-    return njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(function)
+    with _jit_enabled():
+        return njit(forceinline=True, **INLINE_OPTIONS, **OPTIONS)(function)
 
 
-def kernel(*arguments: Any) -> Callable[[Kernel], Kernel]:
-    """Compile now, for these argument types and no others."""
-
-    def decorate(function: Kernel) -> Kernel:
-        function.__qualname__ += "_" + _sources()  # which names the cache's files
-        with event.install_listener("numba:compile", _Announcer()):
-            try:
-                compiled = njit(cache=True, **OPTIONS)(function)
-                if not _load_directly(compiled, arguments):
-                    compiled.compile(arguments)
-            except (RuntimeError, OSError, EOFError, UnpicklingError):  # no folder for the cache, or a damaged one
-                compiled = njit(**OPTIONS)(function)
-                compiled.compile(arguments)
-        compiled.disable_compile()
-        return compiled
-
-    return decorate
+def kernel(function: Kernel) -> Kernel:
+    """Compile now, for the annotated types and no others."""
+    signature = _types_of(function)
+    function.__qualname__ += "_" + _digest()  # which names the cache's files
+    with _jit_enabled(), event.install_listener("numba:compile", _Announcer()):
+        try:
+            compiled = _through_cache(function, signature)
+        except (RuntimeError, OSError):  # nowhere to write
+            compiled = njit(**OPTIONS)(function)
+            compiled.compile(signature)
+    compiled.disable_compile()
+    return compiled
 
 
-def _load_directly(compiled: Any, arguments: tuple[Any, ...]) -> bool:
-    """Load a cached kernel without first importing all that numba needs to compile one, which takes 0.2 s.
-
-    This is what `compile` does on a cache hit, by private names. Should they change, `compile` still works.
-    """
+def _through_cache(function: Kernel, signature: tuple[Any, ...]) -> Any:
+    compiled = njit(cache=True, **OPTIONS)(function)
     try:
-        cached = compiled._cache._load_overload(arguments, compiled.targetctx)
-        if cached is not None:
-            compiled.add_overload(cached)
-    except (AttributeError, TypeError):
-        return False
-    return cached is not None
+        if load_cached(compiled, signature):
+            return compiled
+    except Exception:  # unpickling a damaged file can raise anything
+        compiled.recompile()  # empties the cache's index, so that the files are written anew
+    compiled.compile(signature)
+    return compiled
+
+
+def _types_of(annotated: Any) -> tuple[Any, ...]:
+    """numba's types for a function's arguments or a named tuple's fields."""
+
+    def numba_type(hint: Any) -> Any:
+        if hasattr(hint, "__metadata__"):
+            return hint.__metadata__[0]
+        return SCALARS.get(hint) or types.BaseTuple.from_types(_types_of(hint), hint)
+
+    hints = get_type_hints(annotated, include_extras=True)
+    return tuple(numba_type(hint) for name, hint in hints.items() if name != "return")
+
+
+@cache
+def _digest() -> str:
+    """Of all that kernels are built from. numba notices neither a change to another file nor NUMBA_BOUNDSCHECK."""
+    folder = Path(__file__).parent
+    sources = "".join(path.read_text("utf-8") for path in sorted(folder.glob("*.py")))
+    for module in sorted(set(re.findall(r"^from lazybag\.(?!kernels)(\S+) import", sources, re.MULTILINE))):
+        sources += (folder.parent / f"{module.replace('.', '/')}.py").read_text("utf-8")
+    return sha256(f"{sources}{bool(config.BOUNDSCHECK)}".encode()).hexdigest()[:10]
+
+
+@contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """Vectors exist only in compiled code, so NUMBA_DISABLE_JIT is left to apply to other libraries alone."""
+    disabled, config.DISABLE_JIT = config.DISABLE_JIT, False
+    try:
+        yield
+    finally:
+        config.DISABLE_JIT = disabled
 
 
 class _Announcer(event.Listener):

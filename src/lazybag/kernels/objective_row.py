@@ -1,12 +1,22 @@
 """The objectives for one row, callable from Python."""
 
+from typing import Annotated
+
 import numpy as np
-from numba import float32, int64
+from numba import float32
 
 from lazybag.kernels.compile import kernel, writes
 from lazybag.kernels.objectives import ZERO, error_signal
 
 
-@kernel(int64, int64, int64, float32, float32, writes(float32, 2))
-def row_error(objective: int, n_outputs: int, label: int, margin: float, tolerance: float, signal: np.ndarray) -> bool:
-    return error_signal(objective, n_outputs, 1, label, margin, tolerance, ZERO, signal)
+@kernel
+def row_error(
+    objective: int,
+    top_only: bool,
+    n_outputs: int,
+    label: int,
+    margin: Annotated[float, float32],
+    tolerance: Annotated[float, float32],
+    signal: Annotated[np.ndarray, writes(float32, 2)],
+) -> bool:
+    return error_signal(objective, top_only, n_outputs, 1, label, margin, tolerance, ZERO, signal)

@@ -95,8 +95,19 @@ def mine_and_rival(n_outputs: int, low: int, high: int, signal: np.ndarray) -> t
 
 
 @inline
+def top_rival(n_outputs: int, low: int, high: int, signal: np.ndarray) -> int:
+    """The highest output that is not from `low` up to `high`; the first of equals."""
+    top, height = 0, -ONE
+    for k in range(n_outputs):
+        if signal[OUTPUTS, k] > height and not low <= k < high:
+            top, height = k, signal[OUTPUTS, k]
+    return top
+
+
+@inline
 def error_signal(
     objective: int,
+    top_only: bool,
     n_outputs: int,
     nodes: int,
     label: int,
@@ -110,6 +121,7 @@ def error_signal(
     CB1 is equation 2 of Rimer and Martinez, whose o_Tmax is `mine` and o_~Tmax `rival`. Departure:
     the target is clipped to [0, 1], not the error to [-1, 1]; only so is a margin of 1 equal to SSE.
     Ours: a single output's targets are 0.5 +- margin / 2, and `blend` mixes in a share of SSE's error.
+    With `top_only`, CB1 lowers the highest rival alone, as the paper's published weights suggest.
     """
     low = int64(label) - 1 if n_outputs == 1 else label * nodes
     high = low + nodes
@@ -125,11 +137,13 @@ def error_signal(
     floor, ceiling = rival + margin, mine - margin
     if n_outputs == 1:
         floor, ceiling = zeros(LANES) + (HALF + HALF * margin), zeros(LANES) + (HALF - HALF * margin)
-    wrong = uint64(0)
+    wrong, top = uint64(0), top_rival(n_outputs, low, high, signal) if top_only else 0
     for first in range(0, n_outputs, LANES):
         outputs = load(signal, OUTPUTS, first, LANES)
         raised = where_at_least(rival + margin, mine, at_most(floor, ONE) - outputs)
         lowered = where_at_least(outputs, ceiling, at_least(ceiling, ZERO) - outputs)
+        if top_only:
+            lowered = between(top - first, top + 1 - first, lowered, ZERO)
         errors = between(low - first, high - first, raised, lowered)
         if blend:
             plain = between(low - first, high - first, ONE - outputs, ZERO - outputs)

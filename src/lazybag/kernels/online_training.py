@@ -3,20 +3,17 @@
 Vectors run across hidden units, so one kernel is fast for a single net and for a bag. The units come
 in blocks of 16, and the `per-class` topology has several nets, each with its own blocks and outputs.
 
-terms  float32 (rows, terms)
-weights   float32 (weight rows, 16). Each block has a row per term, one of biases, and one per
-          output of its net. After the last block, each output has a row with its bias in lane 0.
-hidden    float32 (blocks, 16)
-masks     float32 (blocks of one net + 1, 16): 1 for each real unit; and last, 1 for lane 0 only
-tiles     float32 (tiles, terms + 3, 64): 64 rows side by side, to be judged after each epoch. Under
-          their terms are their labels, and how much each counts as trained on and as held out.
-history   float64 (epochs, 6)
+weights  float32 (weight rows, 16). Each block has a row per term, one of biases, and one per
+         output of its net. After the last block, each output has a row with its bias in lane 0.
+state    float32 (3, weight rows, 16): the weights, their velocities, and the best weights so far
+record   float64 (3,): what the stopping rule remembers
+history  float64 (epochs, 6)
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
-from numba import boolean, float32, float64, int32, int64, types, uint8, uint64
+from numba import float32, float64, int32, uint8, uint64
 
 from lazybag.kernels.compile import inline, kernel, reads, writes
 from lazybag.kernels.objectives import ERRORS, LOWEST, ONE, OUTPUTS, ZERO, error_signal, sigmoid, to_deltas
@@ -33,10 +30,10 @@ from lazybag.kernels.vectors import (
     where_positive,
     zeros,
 )
-from lazybag.model.packing import LANES, STRIP
+from lazybag.model.packing import LANES, STRIP, aligned_zeros, padded
 
 WEIGHTS, VELOCITY, BEST = range(3)
-ACCURACY, MSE, HELD_ACCURACY, UPDATES, HIDDEN_SIZE, OUTPUT_SIZE = range(6)
+ACCURACY, MSE, HELD_ACCURACY, UPDATES, HIDDEN_MAGNITUDE, OUTPUT_MAGNITUDE = range(6)
 BEST_ACCURACY, EPOCHS_SINCE, BEST_KEPT = range(3)
 NUDGE = 2.0**-50  # too small to matter, but keeps velocities from decaying into slow, denormal floats
 
@@ -49,6 +46,7 @@ class Rule(NamedTuple):
     own: int  # outputs of each net
     nodes: int  # outputs for each class
     objective: int
+    top_only: bool
     tolerance: float
     rate: float
     momentum: float
@@ -56,7 +54,35 @@ class Rule(NamedTuple):
     lazy: bool  # False only to measure what skipping rows saves
 
 
-RULE = types.NamedTuple([*[int64] * 7, float64, float64, float64, int64, boolean], Rule)
+class Examples(NamedTuple):
+    """A tile holds 64 rows side by side: their terms, labels, and how much each counts as trained on and held out."""
+
+    terms: Annotated[np.ndarray, reads(float32, 2)]  # (rows, terms)
+    labels: Annotated[np.ndarray, reads(int32, 1)]
+    margins: Annotated[np.ndarray, reads(float32, 1)]  # one for each row, or empty
+    tiles: Annotated[np.ndarray, reads(float32, 3)]  # (tiles, terms + 3, 64): the rows to judge after each epoch
+
+
+class Epochs(NamedTuple):
+    """A row of each array for each epoch."""
+
+    orders: Annotated[np.ndarray, reads(int32, 2)]  # rows of the examples
+    schedule: Annotated[np.ndarray, reads(float32, 2)]  # the margin and the blend
+
+
+class Work(NamedTuple):
+    masks: Annotated[np.ndarray, writes(float32, 2)]  # (blocks of a net + 1, 16): 1 for a real unit; last, for lane 0
+    hidden: Annotated[np.ndarray, writes(float32, 2)]  # (blocks, 16)
+    signal: Annotated[np.ndarray, writes(float32, 2)]  # see `lazybag.kernels.objectives`
+    scratch: Annotated[np.ndarray, writes(float32, 2)]  # (16 + outputs, 64): a tile's units and scores
+    erred: Annotated[np.ndarray, writes(uint8, 1)]  # (rows,): whether each caused an update last time
+
+
+def new_work(rule: Rule, n_rows: int) -> Work:
+    masks, n_outputs = aligned_zeros(rule.n_blocks + 1, LANES), rule.n_nets * rule.own
+    masks.flat[: rule.width] = masks[-1, 0] = 1
+    hidden, signal = aligned_zeros(rule.n_nets * rule.n_blocks, LANES), aligned_zeros(3, padded(n_outputs, LANES))
+    return Work(masks, hidden, signal, aligned_zeros(LANES + n_outputs, STRIP), np.zeros(n_rows, np.uint8))
 
 
 @inline
@@ -161,10 +187,12 @@ def update(
 
 @inline
 def train_epoch(
-    draw: tuple[np.ndarray, ...], rule: Rule, state: np.ndarray, hidden: np.ndarray, signal: np.ndarray
+    examples: Examples, epochs: Epochs, epoch: int, rule: Rule, halt: np.ndarray, state: np.ndarray, work: Work
 ) -> int:
-    """Train on the rows in `order`. Return how many caused an update."""
-    terms, labels, order, schedule, row_margins, masks, halt, erred = draw
+    """Return how many rows caused an update."""
+    terms, labels, row_margins, _ = examples
+    masks, hidden, signal, _, erred = work
+    order, schedule = epochs.orders[epoch], epochs.schedule[epoch]
     w, deltas, n_outputs = state[WEIGHTS], signal[ERRORS], rule.n_nets * rule.own
     n_updates, margin, blend, tolerance = 0, schedule[0], schedule[1], float32(rule.tolerance)
     for at in range(len(order)):
@@ -177,7 +205,9 @@ def train_epoch(
         if erred[row]:
             erred[row] = 0
         forward(terms[row], w, rule, masks, hidden, signal)
-        if error_signal(rule.objective, n_outputs, rule.nodes, labels[row], margin, tolerance, blend, signal):
+        if error_signal(
+            rule.objective, rule.top_only, n_outputs, rule.nodes, labels[row], margin, tolerance, blend, signal
+        ):
             to_deltas(rule.objective, n_outputs, signal)
             n_updates, erred[row] = n_updates + 1, 1
         elif rule.lazy:
@@ -192,7 +222,7 @@ def train_epoch(
 @inline
 def small(rule: Rule, n_outputs: int) -> Rule:
     """The same rule, for a net of one block."""
-    rest = rule.objective, rule.tolerance, rule.rate, rule.momentum, rule.patience, rule.lazy
+    rest = rule.objective, rule.top_only, rule.tolerance, rule.rate, rule.momentum, rule.patience, rule.lazy
     return Rule(rule.n_terms, rule.width, 1, 1, n_outputs, 1, *rest)
 
 
@@ -245,59 +275,47 @@ def judge(tiles: np.ndarray, w: np.ndarray, rule: Rule, halt: np.ndarray, scratc
 
 
 @inline
-def total_size(w: np.ndarray, rule: Rule, skip: int, n_rows: int) -> float:
-    sizes = zeros(LANES)
+def mean_magnitude(w: np.ndarray, rule: Rule, skip: int, n_rows: int) -> float:
+    """The mean absolute weight in these rows of every block."""
+    magnitudes = zeros(LANES)
     for block in range(rule.n_nets * rule.n_blocks):
         for row in range(n_rows):
-            sizes += absolute(load(w, block_row(block, rule) + skip + row, 0, LANES))
-    return total(sizes)
+            magnitudes += absolute(load(w, block_row(block, rule) + skip + row, 0, LANES))
+    return total(magnitudes) / float64(rule.n_nets * rule.width * max(n_rows, 1))
 
 
-@kernel(
-    *(reads(float32, 2), reads(int32, 1), reads(int32, 2), reads(float32, 2), reads(float32, 1), reads(float32, 3)),
-    *(RULE, reads(float32, 2), reads(uint8, 1), writes(float32, 3), writes(float64, 1)),
-    *(writes(float32, 2), writes(float32, 2), writes(float32, 2), writes(uint8, 1), writes(float64, 2)),
-)
+@kernel
 def train_epochs(
-    terms: np.ndarray,
-    labels: np.ndarray,
-    orders: np.ndarray,
-    schedule: np.ndarray,
-    row_margins: np.ndarray,
-    tiles: np.ndarray,
+    examples: Examples,
+    epochs: Epochs,
     rule: Rule,
-    masks: np.ndarray,
-    halt: np.ndarray,
-    state: np.ndarray,
-    record: np.ndarray,
-    hidden: np.ndarray,
-    signal: np.ndarray,
-    scratch: np.ndarray,
-    erred: np.ndarray,
-    history: np.ndarray,
+    halt: Annotated[np.ndarray, reads(uint8, 1)],
+    state: Annotated[np.ndarray, writes(float32, 3)],
+    record: Annotated[np.ndarray, writes(float64, 1)],
+    history: Annotated[np.ndarray, writes(float64, 2)],
+    work: Work,
 ) -> int:
-    """Run an epoch for each row of `orders`, until the paper's rule or `halt` ends it. Return how many.
+    """Run the epochs, until the paper's rule or `halt` ends them. Return how many.
 
-    `schedule` has each epoch's margin and blend. The best weights are kept by the held-out rows if
-    there are any. The stopping rule is here because a small table's epoch is shorter than a call.
+    The best weights are kept by the held-out rows if there are any. The stopping rule is here
+    because a small table's epoch is shorter than a call.
     """
     w = state[WEIGHTS]
-    for epoch in range(len(orders)):
-        draw = terms, labels, orders[epoch], schedule[epoch], row_margins, masks, halt, erred
+    for epoch in range(len(history)):
         # With the sizes of a small net as constants, the loops over them vanish: a quarter less time.
-        if len(hidden) == 1 and rule.own == 2:
-            n_updates = train_epoch(draw, small(rule, 2), state, hidden, signal)
-        elif len(hidden) == 1 and rule.own == 3:
-            n_updates = train_epoch(draw, small(rule, 3), state, hidden, signal)
+        if len(work.hidden) == 1 and rule.own == 2:
+            n_updates = train_epoch(examples, epochs, epoch, small(rule, 2), halt, state, work)
+        elif len(work.hidden) == 1 and rule.own == 3:
+            n_updates = train_epoch(examples, epochs, epoch, small(rule, 3), halt, state, work)
         else:
-            n_updates = train_epoch(draw, rule, state, hidden, signal)
+            n_updates = train_epoch(examples, epochs, epoch, rule, halt, state, work)
         now = history[epoch]
-        judge(tiles, w, rule, halt, scratch, now)
+        judge(examples.tiles, w, rule, halt, work.scratch, now)
         if halt[0]:
             return epoch
         now[UPDATES] = n_updates
-        now[HIDDEN_SIZE] = total_size(w, rule, 0, rule.n_terms)
-        now[OUTPUT_SIZE] = total_size(w, rule, rule.n_terms + 1, rule.own)
+        now[HIDDEN_MAGNITUDE] = mean_magnitude(w, rule, 0, rule.n_terms)
+        now[OUTPUT_MAGNITUDE] = mean_magnitude(w, rule, rule.n_terms + 1, rule.own)
         kept_by = now[ACCURACY if np.isnan(now[HELD_ACCURACY]) else HELD_ACCURACY]
         if kept_by > record[BEST_KEPT]:
             record[BEST_KEPT] = kept_by
@@ -307,4 +325,4 @@ def train_epochs(
         record[BEST_ACCURACY] = max(record[BEST_ACCURACY], now[ACCURACY])
         if now[ACCURACY] == 1 or record[EPOCHS_SINCE] >= rule.patience:
             return epoch + 1
-    return len(orders)
+    return len(history)

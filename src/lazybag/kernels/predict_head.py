@@ -6,8 +6,10 @@ sums    float32 (2, classes, 16): the votes of 16 rows, and their scaled outputs
 proba   float64 (rows, classes)
 """
 
+from typing import Annotated
+
 import numpy as np
-from numba import boolean, float32, float64
+from numba import float32, float64
 
 from lazybag.kernels.compile import inline, kernel, reads, writes
 from lazybag.kernels.objectives import ONE, sigmoid
@@ -87,19 +89,16 @@ def write_softmax(mixed: np.ndarray, row: int, offset: np.ndarray, raised: int, 
         proba[k] /= whole
 
 
-@kernel(
-    *(writes(float32, 3), reads(float64, 3), reads(float64, 1), boolean, boolean),
-    *(writes(float64, 2), writes(float32, 3), writes(float64, 2)),
-)
+@kernel
 def answer(
-    scores: np.ndarray,
-    weights: np.ndarray,
-    offset: np.ndarray,
+    scores: Annotated[np.ndarray, writes(float32, 3)],
+    weights: Annotated[np.ndarray, reads(float64, 3)],
+    offset: Annotated[np.ndarray, reads(float64, 1)],
     voting: bool,
     mixing: bool,
-    mixed: np.ndarray,
-    sums: np.ndarray,
-    proba: np.ndarray,
+    mixed: Annotated[np.ndarray, writes(float64, 2)],
+    sums: Annotated[np.ndarray, writes(float32, 3)],
+    proba: Annotated[np.ndarray, writes(float64, 2)],
 ) -> None:
     """The shares of the votes, or the softmax of the mix, or with both, that softmax under the vote's winner."""
     for start in range(0, len(proba), mixed.shape[1]):

@@ -1,10 +1,11 @@
-"""The first layer's inputs for a block of rows, worked out once for all the members of a stack.
+"""For prediction: the first layer's inputs for a block of rows, worked out once for all the members of a stack.
 
 Four rows make a *quad*. A bit marks each input that is not zero in some row of a quad. The others
 are not written: a number that is zero has curves that are zero.
 
-features   float32 (rows, features), in any order
-pieces  float32 (terms + 1, 2 * curves + spare): see `lazybag.model.packing.curve_pieces`. Empty without curves.
+features  float32 (rows, features), in any order
+pieces    float32 (terms + 1, 2 * curves + spare): see `lazybag.model.packing.curve_pieces`. Empty without
+          curves, and then no number has knots.
 """
 
 from typing import NamedTuple
@@ -31,7 +32,7 @@ class Scratch(NamedTuple):
     inputs: np.ndarray  # float32 (rows, inputs * members): or once for all members, without curves
     marks: np.ndarray  # uint64 (2, quads, words): for the inputs, and for hidden units
     hidden: np.ndarray  # float32 (2, rows, width): layers take turns
-    terms: np.ndarray  # uint32 (rows, room): lists of the terms that are looked up
+    terms: np.ndarray  # uint32 (rows, room): without curves, the list of each row's levels
     values: np.ndarray  # float32, likewise
     lengths: np.ndarray  # int64 (rows,)
 
@@ -39,8 +40,8 @@ class Scratch(NamedTuple):
 def new_scratch(packing: Packing, n_members: int, n_rows: int) -> Scratch:
     basis, n_rows = packing.basis, padded(min(n_rows, WORD), LANES)
     n_inputs = basis.n_inputs * (n_members if basis.rank else 1)
-    listing = not basis.rank and basis.layout[:, [LEVELS, N_KNOTS]].any()
-    lists = n_rows, 3 * len(basis.levels) + 1 if listing else 0
+    listing = not basis.rank and basis.levels.any()
+    lists = n_rows, len(basis.levels) if listing else 0
     return Scratch(
         aligned_zeros(2, WORD),
         aligned_zeros(n_rows, staggered(n_inputs + CURVE_LANES)),
@@ -116,7 +117,7 @@ def write_inputs(
             marks[quad, word] = 0
     for feature in range(features.shape[1]):
         term, first, count = layout[feature, FIRST], layout[feature, FIRST_INPUT], layout[feature, N_INPUTS]
-        if not count or (not len(pieces) and (layout[feature, LEVELS] or layout[feature, N_KNOTS])):
+        if not count or (layout[feature, LEVELS] and not len(pieces)):
             continue
         for row in range(len(features)):
             column[0, row] = features[row, feature]

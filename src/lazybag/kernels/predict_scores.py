@@ -4,18 +4,18 @@ A quad's sums stay in registers, so each weight is read once for its four rows: 
 as a row at a time. Only marked inputs are visited. The others would add exactly nothing, so a
 row's scores never depend on the rows beside it.
 
-members  float32 (members, rows, width): see `lazybag.model.packing`
+members  float32 (members, weight rows, width): see `lazybag.model.packing`
 scores   float32 (members, outputs, rows padded to a quad or more)
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
-from numba import boolean, float32, int32, int64, uint32, uint64
+from numba import float32, int32, int64, uint32, uint64
 
 from lazybag.kernels.batch_forward import weighted_rows
 from lazybag.kernels.batch_inputs import first_row, list_terms
-from lazybag.kernels.compile import inline, kernel, reads, reads_strided, writes
+from lazybag.kernels.compile import inline, kernel, reads, writes
 from lazybag.kernels.objectives import ZERO, sigmoid
 from lazybag.kernels.predict_inputs import BIT, NONE, QUAD, WORD, Scratch, write_inputs
 from lazybag.kernels.vectors import TILE, at_least, lanes_above, load, lowest_bit, store, totals, zeros
@@ -24,7 +24,7 @@ from lazybag.model.packing import LANES, STRIP
 
 @inline
 def add_listed(weights: np.ndarray, bias: int, n_rows: int, scratch: Scratch) -> None:
-    """Start the first layer's sums with the bias and the listed terms, which the rows of a quad seldom share."""
+    """Start the first layer's sums with the bias and the listed levels, which the rows of a quad seldom share."""
     sums, longest = scratch.hidden[0], 1
     for row in range(n_rows):
         longest = max(longest, scratch.lengths[row])
@@ -131,33 +131,28 @@ def output_layer(weights: np.ndarray, hidden: np.ndarray, start: int, n_rows: in
                 store(scores, k, start + row, before + totals(own, a, b, c, d))
 
 
-@kernel(
-    *(reads_strided(float32, 2), reads(int32, 2), reads(float32, 2), reads(float32, 2)),
-    *(reads(float32, 3), int64, int64, boolean, writes(float32, 3)),
-    *(writes(float32, 2), writes(float32, 2), writes(uint64, 3), writes(float32, 3)),
-    *(writes(uint32, 2), writes(float32, 2), writes(int64, 1)),
-)
+@kernel
 def score_rows(
-    features: np.ndarray,
-    layout: np.ndarray,
-    knots: np.ndarray,
-    pieces: np.ndarray,
-    members: np.ndarray,
+    features: Annotated[np.ndarray, reads(float32, 2, "A")],
+    layout: Annotated[np.ndarray, reads(int32, 2)],
+    knots: Annotated[np.ndarray, reads(float32, 2)],
+    pieces: Annotated[np.ndarray, reads(float32, 2)],
+    members: Annotated[np.ndarray, reads(float32, 3)],
     n_inputs: int,
     depth: int,
     sigmoid_units: bool,
-    scores: np.ndarray,
-    column: np.ndarray,
-    inputs: np.ndarray,
-    marks: np.ndarray,
-    hidden: np.ndarray,
-    terms: np.ndarray,
-    values: np.ndarray,
-    lengths: np.ndarray,
+    scores: Annotated[np.ndarray, writes(float32, 3)],
+    column: Annotated[np.ndarray, writes(float32, 2)],
+    inputs: Annotated[np.ndarray, writes(float32, 2)],
+    marks: Annotated[np.ndarray, writes(uint64, 3)],
+    hidden: Annotated[np.ndarray, writes(float32, 3)],
+    terms: Annotated[np.ndarray, writes(uint32, 2)],
+    values: Annotated[np.ndarray, writes(float32, 2)],
+    lengths: Annotated[np.ndarray, writes(int64, 1)],
 ) -> None:
     """Write every member's scores for every row, with sigmoid units if `sigmoid_units` and otherwise ReLU.
 
-    The `Scratch` comes in parts, which numba accepts sooner.
+    The arguments are not grouped, since numba accepts arrays sooner than tuples, and one row's time counts.
     """
     scratch = Scratch(column, inputs, marks, hidden, terms, values, lengths)
     width, curved = members.shape[2], len(pieces) > 0
@@ -168,7 +163,7 @@ def score_rows(
         n_marks = write_inputs(own, layout, knots, pieces, apart, n_rows, scratch)
         span, lone = max(n_inputs * (n_rows // QUAD) // (n_marks + 1), 1), len(own) == 1
         for row in range(n_rows if terms.shape[1] else 0):
-            lengths[row] = list_terms(own, min(row, len(own) - 1), layout, knots, False, terms[row], values[row])
+            lengths[row] = list_terms(own, min(row, len(own) - 1), layout, False, terms[row], values[row])
             n_listed += lengths[row]
         for member in range(len(members)):
             weights, offset = members[member], member if curved else 0

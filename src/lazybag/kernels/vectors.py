@@ -1,8 +1,8 @@
 """Short float32 vectors as numba values, which LLVM keeps in whatever registers the CPU has.
 
-A loop that numba vectorises by itself stores its sums to memory after every term. With these, a
+A loop that numba vectorises by itself stores its sums to memory at every pass. With these, a
 sum over a row's few non-zero inputs stays in registers. They take ``+ - * /`` and the functions
-below. Nothing here checks bounds: a load or store must fit in its array.
+below. A load or store must lie within one row of its matrix, which is checked only with NUMBA_BOUNDSCHECK=1.
 """
 
 import operator
@@ -11,15 +11,15 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.core.registry import cpu_target
+from numba import config, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from lazybag.kernels.numba_internals import check_index, has_avx512
 
 FLOAT, INT32, INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 
 # Four vectors of so many lanes, and one more, stay in registers.
-TILE = 64 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 16
+TILE = 64 if has_avx512() else 16
 ROUNDER = 2.0**23 + 127  # float32 has no fractions this high, and 127 is the bias of its exponent
 Vec: TypeAlias = Any  # a vector, in a kernel's annotations
 
@@ -36,17 +36,17 @@ class VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(FLOAT, vector.lanes))
 
 
-def _broadcast(context: Any, builder: Any, value: Any, kind: Any, lanes: int) -> Any:
-    if isinstance(kind, Vector):
+def _broadcast(context: Any, builder: Any, value: Any, its_type: Any, lanes: int) -> Any:
+    if isinstance(its_type, Vector):
         return value
     empty = ir.Constant(ir.VectorType(FLOAT, lanes), None)
-    first = builder.insert_element(empty, context.cast(builder, value, kind, types.float32), INT32(0))
+    first = builder.insert_element(empty, context.cast(builder, value, its_type, types.float32), INT32(0))
     return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(INT32, lanes), None))
 
 
 def _call(builder: Any, name: str, result: Any, operands: list[Any], **flags: Any) -> Any:
     declared = ir.FunctionType(result, [operand.type for operand in operands])
-    return builder.call(cgutils.get_or_insert_function(builder.module, declared, name), operands, **flags)
+    return builder.call(builder.module.declare_intrinsic(name, fnty=declared), operands, **flags)
 
 
 def _define(function: Any, emit: Callable[..., Any], n_operands: int, result: Any = None) -> None:
@@ -57,9 +57,9 @@ def _define(function: Any, emit: Callable[..., Any], n_operands: int, result: An
         return (result or vectors.pop()) if len(vectors) == 1 else None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = next(kind.lanes for kind in signature.args if isinstance(kind, Vector))
+        lanes = next(operand.lanes for operand in signature.args if isinstance(operand, Vector))
         pairs = zip(values, signature.args, strict=True)
-        return emit(builder, *(_broadcast(context, builder, value, kind, lanes) for value, kind in pairs))
+        return emit(builder, *(_broadcast(context, builder, *pair, lanes) for pair in pairs))
 
     typers = [
         lambda a: typed(a),
@@ -70,8 +70,8 @@ def _define(function: Any, emit: Callable[..., Any], n_operands: int, result: An
     ]
     type_callable(function)(lambda context: typers[n_operands - 1])
     for pattern in range(1, 2**n_operands):
-        kinds = [Vector if pattern >> at & 1 else types.Number for at in range(n_operands)]
-        lower_builtin(function, *kinds)(lower)
+        operands = [Vector if pattern >> at & 1 else types.Number for at in range(n_operands)]
+        lower_builtin(function, *operands)(lower)
 
 
 def _operation(n_operands: int, result: Any = None) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -238,15 +238,20 @@ def lowest_bit(typing: Any, bits: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, element: Any) -> Any:
-    """Where ``matrix[row, column]`` is, from the first three arguments."""
+    """Where ``matrix[row, column]`` is, from the first three arguments. A column may count on into later rows."""
     matrix = context.make_array(signature.args[0])(context, builder, values[0])
     row, column = (context.cast(builder, values[at], signature.args[at], types.intp) for at in (1, 2))
-    offset = builder.add(builder.mul(row, builder.extract_value(matrix.shape, 1)), column)
+    width = builder.extract_value(matrix.shape, 1)
+    offset = builder.add(builder.mul(row, width), column)
+    if config.BOUNDSCHECK:
+        last_lane = width.type(getattr(element, "count", 1) - 1)
+        check_index(context, builder, offset, matrix.nitems)
+        check_index(context, builder, builder.add(builder.urem(offset, width), last_lane), width)
     return builder.bitcast(builder.gep(matrix.data, [offset]), element.as_pointer())
 
 
-def _is_matrix(kind: Any) -> bool:
-    return isinstance(kind, types.Array) and (kind.dtype, kind.ndim, kind.layout) == (types.float32, 2, "C")
+def _is_matrix(array: Any) -> bool:
+    return isinstance(array, types.Array) and (array.dtype, array.ndim, array.layout) == (types.float32, 2, "C")
 
 
 @intrinsic(prefer_literal=True)

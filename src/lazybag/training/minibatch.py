@@ -10,9 +10,10 @@ from lazybag.encoding.basis import FIRST, FIRST_INPUT, MAX_RANK, N_KNOTS, Basis
 from lazybag.inference.compiled import Scorer
 from lazybag.kernels import batch_training as kernels
 from lazybag.kernels.batch_inputs import new_work
+from lazybag.kernels.compile import read_only
 from lazybag.model.bag import Layer, Stack
 from lazybag.model.kinds import Kind
-from lazybag.model.packing import LANES, Packing, aligned_zeros, padded
+from lazybag.model.packing import Packing, aligned_zeros
 from lazybag.training.order import draw_rows
 from lazybag.training.rows import Rows
 
@@ -25,7 +26,7 @@ LONGEST_WAIT = 300  # steps, or the time would grow faster than the columns
 SILENT = 1e-3  # a column whose effect on a member is under this share of the largest has none
 FIRST_SIZE = 1.5  # weights start within this, over the root of their unit's number of inputs
 MEMORY = 5  # step t counts as t**MEMORY in the averaged weights, so the last third of training dominates
-SHIFTS = 1024  # a row's dropout pattern is a window at one of this many places in a random strip
+SHIFTS = 1024  # a row's dropout mask is a window at one of this many places in a random strip
 ROWS_PER_CALL = 2**19
 
 
@@ -89,6 +90,17 @@ class Architecture:
         return np.column_stack([nearest, stride, count]).astype(np.int32)
 
     @property
+    def inputs(self) -> kernels.Inputs:
+        arrays = read_only(self.basis.layout, self.basis.knots, self.sides, self.pace)
+        return kernels.Inputs._make([*arrays, self.basis.n_inputs])
+
+    @property
+    def error_rule(self) -> kernels.ErrorRule:
+        kind = self.kind
+        limits = np.float32(kind.margin), np.float32(kind.tolerance)
+        return kernels.ErrorRule(int(kind.objective), kind.rivals == "top", int(self.n_classes), *limits)
+
+    @property
     def input_pace(self) -> float:
         """A unit sums the steps of all its features, so many take smaller ones."""
         return float((FEW_FEATURES / max(len(self.basis.levels), FEW_FEATURES)) ** 0.75)
@@ -148,7 +160,7 @@ class Trainer:
         # Outputs start at 1 / classes. From 0.5, CB1 pushes so many rivals down at once that every unit dies.
         others[-1].intercepts[0] = -np.log(architecture.n_classes - 1)
         kept = rng.random((kind.depth if kind.dropout else 0, SHIFTS + architecture.packing.room)) >= kind.dropout
-        self.keep = kept / np.float32(1 - kind.dropout)
+        self.masks = kept / np.float32(1 - kind.dropout)
 
     def _start_curves(self, curves: np.ndarray, basis: Basis) -> None:
         """A number's first curve starts as a line, and its others as nothing. A category's start at random."""
@@ -167,17 +179,13 @@ class Trainer:
     def advance(self, data: Rows, rows: np.ndarray, n_steps: int, halt: np.ndarray) -> None:
         architecture, last = self.architecture, self.n_steps + n_steps
         self.n_updates = 0
-        kind, basis, room = architecture.kind, architecture.basis, architecture.packing.room
-        signal, deltas = aligned_zeros(3, padded(data.n_classes, LANES)), aligned_zeros(kind.depth, room)
-        work = new_work(len(data.levels), room, kind.depth)
+        examples = kernels.Examples(*read_only(data.features, data.labels, data.targets))
+        dropout = kernels.Dropout(read_only(self.masks)[0], np.float32(1 / (1 - architecture.kind.dropout)))
+        inputs, rule, work = architecture.inputs, architecture.error_rule, new_work(architecture.packing)
         while self.n_steps < last and not halt[0]:
-            size = min(last - self.n_steps, ROWS_PER_CALL // architecture.batch)
-            batches = draw_rows(rows, data.weights, size * architecture.batch, self.rng).reshape(size, -1)
+            n_now = min(last - self.n_steps, ROWS_PER_CALL // architecture.batch)
+            batches = draw_rows(rows, data.weights, n_now * architecture.batch, self.rng).reshape(n_now, -1)
             shifts = self.rng.integers(SHIFTS, size=batches.shape, dtype=np.uint16)
-            self.n_updates += kernels.train_steps(
-                *(data.features, data.labels, data.targets, batches, shifts, architecture.plan(self.n_steps, size)),
-                *(basis.layout, basis.knots, architecture.sides, architecture.pace, basis.n_inputs, data.n_classes),
-                *(int(kind.objective), float(kind.margin), kind.tolerance, self.keep, 1 / (1 - kind.dropout)),
-                *(halt, self.state, signal, deltas, work),
-            )
-            self.n_steps += size
+            steps = kernels.Steps(*read_only(batches, shifts, architecture.plan(self.n_steps, n_now)))
+            self.n_updates += kernels.train_steps(examples, steps, inputs, rule, dropout, halt, self.state, work)
+            self.n_steps += n_now

@@ -1,12 +1,14 @@
 """The papers' trainer: one net, updated after every row."""
 
 from dataclasses import dataclass
-from math import inf
+from math import inf, isnan
+from typing import Any
 
 import numpy as np
 
 from lazybag.encoding.basis import plain_basis
 from lazybag.kernels import online_training as kernels
+from lazybag.kernels.compile import read_only
 from lazybag.model.bag import Layer
 from lazybag.model.net_recipe import NetRecipe
 from lazybag.model.packing import LANES, STRIP, aligned_zeros, padded
@@ -16,6 +18,7 @@ from lazybag.utils.limits import MAX_CELLS, MAX_WEIGHTS, check_limit
 
 ROWS_PER_CALL = 100_000
 COLLAPSED = 0.01  # the median lead of the highest output over the next
+FIXED = ("width", "topology", "nodes_per_class")  # once a net has begun
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Net:
             raise ValueError(
                 f"topology='single' tells two classes apart, not {n_classes}. Use 'shared' or 'per-class'."
             )
-        self.recipe, self.rng, self.n_terms = recipe, rng, n_terms
+        self.recipe, self.rng, self.n_terms, self.n_classes = recipe, rng, int(n_terms), int(n_classes)
         self.n_outputs = 1 if recipe.topology == "single" else n_classes * recipe.nodes_per_class
         self.n_nets = n_classes if recipe.topology == "per-class" else 1
         self.n_blocks, self.own = padded(recipe.width, LANES) // LANES, self.n_outputs // self.n_nets
@@ -52,49 +55,65 @@ class Net:
         check_limit("weights", n_rows * LANES, MAX_WEIGHTS, "Use a smaller width.")
         self.state = aligned_zeros(3, n_rows, LANES)
         shapes = (self.n_nets, n_terms + 1 + self.own, recipe.width), self.n_outputs
-        self._put(*(rng.uniform(-recipe.init_range, recipe.init_range, shape) for shape in shapes))
+        self._put(kernels.WEIGHTS, *(rng.uniform(-recipe.init_range, recipe.init_range, shape) for shape in shapes))
         self.record = np.array([-1.0, 0.0, -1.0])
         self.history = np.empty((0, 6))
 
-    def _blocks(self) -> np.ndarray:
-        """A view of the weights as (nets, rows, blocks, lanes)."""
-        blocks = self.state[kernels.WEIGHTS, : -self.n_outputs]
+    @classmethod
+    def resumed(
+        cls, recipe: NetRecipe, snapshot: dict[str, Any], coefs: list[np.ndarray], intercepts: list[np.ndarray]
+    ) -> "Net":
+        """A net that goes on from a snapshot, with these weights."""
+        if any(getattr(recipe, name) != snapshot[name] for name in FIXED):
+            raise ValueError("The width, topology and nodes_per_class cannot change between calls. Call fit instead.")
+        net = cls(recipe, snapshot["n_terms"], snapshot["n_classes"], np.random.default_rng(0))
+        net.rng.bit_generator.state = snapshot["rng"]
+        net.record, net.history = snapshot["record"].copy(), snapshot["history"]
+        each = np.arange(net.n_nets)
+        hidden = np.array(np.hsplit(np.vstack([coefs[0], intercepts[0]]), net.n_nets))
+        output = coefs[1].reshape(net.n_nets, recipe.width, net.n_nets, net.own)[each, :, each]
+        net._put(kernels.WEIGHTS, np.concatenate([hidden, output.transpose(0, 2, 1)], axis=1), intercepts[1])
+        net._put(kernels.VELOCITY, *snapshot["velocity"])
+        return net
+
+    def snapshot(self) -> dict[str, Any]:
+        """All but the weights that training goes on from, as plain arrays and builtins. Pickles hold this."""
+        return {name: getattr(self.recipe, name) for name in FIXED} | {
+            "n_terms": self.n_terms,
+            "n_classes": self.n_classes,
+            "velocity": self._get(kernels.VELOCITY),
+            "rng": self.rng.bit_generator.state,
+            "record": self.record,
+            "history": self.history,
+        }
+
+    def _blocks(self, part: int) -> np.ndarray:
+        """A view of the weights or their velocities as (nets, rows, blocks, lanes)."""
+        blocks = self.state[part, : -self.n_outputs]
         return blocks.reshape(self.n_nets, self.n_blocks, -1, LANES).transpose(0, 2, 1, 3)
 
-    def _put(self, nets: np.ndarray, output_biases: np.ndarray) -> None:
+    def _put(self, part: int, nets: np.ndarray, output_biases: np.ndarray) -> None:
         """`nets` is (nets, rows, width), with a row for each term, the biases, and one for each output."""
-        blocks = self._blocks()
+        blocks = self._blocks(part)
         whole = np.zeros((*nets.shape[:2], self.n_blocks * LANES))
         whole[:, :, : self.recipe.width] = nets
         blocks[...] = whole.reshape(blocks.shape)
-        self.state[kernels.WEIGHTS, -self.n_outputs :, 0] = output_biases
+        self.state[part, -self.n_outputs :, 0] = output_biases
+
+    def _get(self, part: int) -> tuple[np.ndarray, np.ndarray]:
+        """Copies of what `_put` takes."""
+        whole = self._blocks(part).reshape(self.n_nets, -1, self.n_blocks * LANES)
+        return whole[:, :, : self.recipe.width].copy(), self.state[part, -self.n_outputs :, 0].copy()
 
     def layers(self) -> tuple[Layer, Layer]:
         """The weights as those of one member. Per-class nets sit side by side, unconnected."""
-        nets, n = (
-            self._blocks().reshape(self.n_nets, -1, self.n_blocks * LANES)[:, :, : self.recipe.width],
-            self.n_terms,
-        )
-        apart = (
-            nets[:, n + 1 :].transpose(0, 2, 1)[:, :, None] * np.eye(self.n_nets, dtype=np.float32)[:, None, :, None]
-        )
+        (nets, output_biases), n = self._get(kernels.WEIGHTS), self.n_terms
+        links = np.eye(self.n_nets, dtype=np.float32)[:, None, :, None]
+        apart = nets[:, n + 1 :].transpose(0, 2, 1)[:, :, None] * links
         return (
             Layer(np.hstack(list(nets[:, :n]))[None], nets[:, n].flatten()[None]),
-            Layer(apart.reshape(1, -1, self.n_outputs), self.state[None, kernels.WEIGHTS, -self.n_outputs :, 0].copy()),
+            Layer(apart.reshape(1, -1, self.n_outputs), output_biases[None]),
         )
-
-    def resume(self, recipe: NetRecipe, coefs: list[np.ndarray], intercepts: list[np.ndarray]) -> None:
-        """Go on from these weights, with the velocity so far."""
-        if any(
-            getattr(recipe, name) != getattr(self.recipe, name) for name in ("width", "topology", "nodes_per_class")
-        ):
-            raise ValueError("The width, topology and nodes_per_class cannot change between calls. Call fit instead.")
-        self.recipe, self.record, state = recipe, self.record.copy(), aligned_zeros(*self.state.shape)
-        state[...], self.state = self.state, state  # after unpickling, they may be read-only or unaligned
-        each = np.arange(self.n_nets)
-        hidden = np.array(np.hsplit(np.vstack([coefs[0], intercepts[0]]), self.n_nets))
-        output = coefs[1].reshape(self.n_nets, recipe.width, self.n_nets, self.own)[each, :, each]
-        self._put(np.concatenate([hidden, output.transpose(0, 2, 1)], axis=1), intercepts[1])
 
     def fit(self, data: Rows, draw: Draw, halt: np.ndarray) -> None:
         """Train until the paper's rule ends it, then go back to the best weights."""
@@ -104,35 +123,16 @@ class Net:
         self.state[kernels.VELOCITY] = 0
 
     def train(self, data: Rows, draw: Draw, n_epochs: float, halt: np.ndarray) -> None:
-        recipe, tiles = self.recipe, _tiles(data, draw)
-        sizes = (
-            self.n_terms,
-            recipe.width,
-            self.n_nets,
-            self.n_blocks,
-            self.own,
-            recipe.nodes_per_class,
-            recipe.objective,
-        )
-        rates = recipe.tolerance, recipe.learning_rate, recipe.momentum
-        rule = kernels.Rule._make([*map(int, sizes), *map(float, rates), min(int(recipe.patience), 2**53), self.lazy])
-        masks = aligned_zeros(self.n_blocks + 1, LANES)
-        masks.flat[: recipe.width] = masks[-1, 0] = 1
-        hidden, signal = (
-            aligned_zeros(self.n_nets * self.n_blocks, LANES),
-            aligned_zeros(3, padded(self.n_outputs, LANES)),
-        )
-        scratch, erred = aligned_zeros(LANES + self.n_outputs, STRIP), np.zeros(len(data.labels), np.uint8)
+        recipe, rule = self.recipe, self._rule()
         margins = np.empty(0, np.float32) if draw.margins is None else draw.margins
+        examples = kernels.Examples(*read_only(data.features, data.labels, margins, _tiles(data, draw)))
+        work = kernels.new_work(rule, len(data.labels))
         epoch, last, chunks = len(self.history), len(self.history) + n_epochs, [self.history]
         while epoch < last and not halt[0]:
-            size = int(min(last - epoch, max(epoch, 32), max(ROWS_PER_CALL // len(draw.drawn), 1)))
-            orders = draw_epochs(draw.drawn, data.weights, size, self.rng, recipe.shuffle)
-            history = np.empty((size, 6))
-            done = kernels.train_epochs(
-                *(data.features, data.labels, orders, self._schedule(epoch, size), margins),
-                *(tiles, rule, masks, halt, self.state, self.record, hidden, signal, scratch, erred, history),
-            )
+            n_now = int(min(last - epoch, max(epoch, 32), max(ROWS_PER_CALL // len(draw.drawn), 1)))
+            orders = draw_epochs(draw.drawn, data.weights, n_now, self.rng, recipe.shuffle)
+            epochs, history = kernels.Epochs(*read_only(orders, self._schedule(epoch, n_now))), np.empty((n_now, 6))
+            done = kernels.train_epochs(examples, epochs, rule, halt, self.state, self.record, history, work)
             check_finite(self.state[kernels.WEIGHTS])
             chunks.append(history[:done])
             epoch += done
@@ -140,40 +140,38 @@ class Net:
                 break
         self.history = np.concatenate(chunks)
 
-    def _schedule(self, first: int, size: int) -> np.ndarray:
-        if isinstance(self.recipe.margin, float | int) and isinstance(self.recipe.blend, float | int):
-            return np.full((size, 2), (self.recipe.margin, self.recipe.blend), dtype=np.float32)
-        return np.array([self.recipe.at_epoch(epoch) for epoch in range(first, first + size)], dtype=np.float32)
+    def _rule(self) -> kernels.Rule:
+        recipe = self.recipe
+        sizes = self.n_terms, recipe.width, self.n_nets, self.n_blocks, self.own, recipe.nodes_per_class
+        objective = int(recipe.objective), recipe.rivals == "top"
+        rates = recipe.tolerance, recipe.learning_rate, recipe.momentum
+        patience = min(int(recipe.patience), 2**53)
+        return kernels.Rule._make([*map(int, sizes), *objective, *map(float, rates), patience, self.lazy])
 
-    def records(self) -> list[dict[str, float]]:
-        """The history, with a record for each epoch."""
-        columns, width = self.history.T, self.recipe.width
-        records = [
-            {
-                "epoch": epoch,
-                "accuracy": accuracy,
-                "mse": mse,
-                "rows_updated": updated,
-                "hidden_weight_size": hidden,
-                "output_weight_size": output,
-            }
-            for epoch, accuracy, mse, updated, hidden, output in zip(
-                range(1, len(self.history) + 1),
-                columns[kernels.ACCURACY].tolist(),
-                columns[kernels.MSE].tolist(),
-                columns[kernels.UPDATES].astype(int).tolist(),
-                (columns[kernels.HIDDEN_SIZE] / (self.n_nets * width * max(self.n_terms, 1))).tolist(),
-                (columns[kernels.OUTPUT_SIZE] / (width * self.n_outputs)).tolist(),
-                strict=True,
-            )
-        ]
-        for epoch in np.flatnonzero(np.isfinite(columns[kernels.HELD_ACCURACY])).tolist():
-            records[epoch]["held_out_accuracy"] = float(columns[kernels.HELD_ACCURACY, epoch])
-        return records
+    def _schedule(self, first: int, n_epochs: int) -> np.ndarray:
+        if isinstance(self.recipe.margin, float | int) and isinstance(self.recipe.blend, float | int):
+            return np.full((n_epochs, 2), (self.recipe.margin, self.recipe.blend), dtype=np.float32)
+        return np.array([self.recipe.at_epoch(epoch) for epoch in range(first, first + n_epochs)], dtype=np.float32)
+
+
+def records(history: np.ndarray) -> list[dict[str, float]]:
+    """A net's history, with a record for each epoch."""
+    return [
+        {
+            "epoch": epoch,
+            "accuracy": row[kernels.ACCURACY],
+            "mse": row[kernels.MSE],
+            "rows_updated": int(row[kernels.UPDATES]),
+            "hidden_weight_size": row[kernels.HIDDEN_MAGNITUDE],
+            "output_weight_size": row[kernels.OUTPUT_MAGNITUDE],
+        }
+        | ({} if isnan(row[kernels.HELD_ACCURACY]) else {"held_out_accuracy": row[kernels.HELD_ACCURACY]})
+        for epoch, row in enumerate(history.tolist(), start=1)
+    ]
 
 
 def _tiles(data: Rows, draw: Draw) -> np.ndarray:
-    """The rows to judge, each once, as `lazybag.kernels.online_training` describes."""
+    """The rows to judge, each once, as `kernels.Examples` describes."""
     counts = np.zeros((len(data.labels), 2), dtype=np.float32)
     counts[:, 0] = np.bincount(draw.drawn, minlength=len(counts))
     if draw.held is not None:
