@@ -8,6 +8,7 @@ import pytest
 
 from benchmarks import data
 from benchmarks.ablations import ABLATIONS
+from lazybag.bagging.default.race import kinds_for
 from lazybag.model.settings import Settings
 
 
@@ -42,6 +43,6 @@ def test_any_other_is_tested_on_a_random_third(field):
 @pytest.mark.parametrize("name", ABLATIONS)
 def test_each_ablation_finds_its_constant(name):
     ablation = ABLATIONS[name]
-    usual = Settings(**ablation.settings).kinds()
+    usual = kinds_for(Settings(**ablation.settings))
     with ablation.in_force():
-        assert (Settings(**ablation.settings).kinds() != usual) == ablation.constant.endswith("KINDS")
+        assert (kinds_for(Settings(**ablation.settings)) != usual) == ablation.constant.endswith("KINDS")

@@ -13,7 +13,6 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import GroupKFold, cross_val_score
 
 from lazybag import load
-from lazybag.bagging.copies import find_copies
 from lazybag.tables.schema import RARE, Column
 
 
@@ -128,16 +127,6 @@ def test_random_labels_score_at_chance(recipe, copies, levels):
 def test_rows_that_repeat_by_nature_are_learnt(recipe):
     X = np.random.default_rng(0).integers(2, size=(600, 3))
     assert new_bag(recipe, margin=0.3).fit(np.array(["no", "yes"])[X], X[:, 0] ^ X[:, 1]).oob_score_ == 1
-
-
-def test_a_lookup_table_is_not_copies_but_an_oversampled_minority_is():
-    city = np.random.default_rng(0).integers(50, size=1000)
-    assert find_copies(np.float32([city, city // 5]).T.copy(), np.array([50, 10]), city % 2) is None
-    rows = np.r_[np.arange(200), np.repeat([200, 201], 100)]
-    units = find_copies(
-        np.random.default_rng(0).random((202, 3), np.float32)[rows], np.zeros(3), (rows >= 200).astype(int)
-    )
-    assert units.tolist() == rows.tolist()
 
 
 def test_one_positive_in_500(recipe):

@@ -99,7 +99,9 @@ def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: 
     )
     rows = prepared.rows
     if groups is None:
-        return replace(prepared, rows=rows._replace(groups=find_copies(rows.features, rows.levels, rows.labels)))
+        columns = np.array([feature.column for feature in prepared.encoder.features])
+        copies = find_copies(rows.features, rows.levels, rows.labels, columns)
+        return replace(prepared, rows=rows._replace(groups=copies))
     groups = as_vector(groups, "groups", prepared.table.n_rows)
     names, codes = distinct(groups if prepared.counted is None else groups[prepared.counted], "groups")
     if len(names) < 2:
