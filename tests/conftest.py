@@ -54,6 +54,24 @@ def blobs(n_rows=300, n_columns=4, n_classes=2, spread=1.0, seed=0):
     ), y
 
 
+def served(bag, X, path):
+    """The labels and probabilities of the exported graph."""
+    import onnx
+    import onnxruntime
+
+    bag.to_onnx(path)
+    onnx.checker.check_model(path, full_check=True)
+    session, feed = onnxruntime.InferenceSession(path), {}
+    for wanted in session.get_inputs():
+        column = X[wanted.name]
+        if wanted.type == "tensor(string)":
+            column = column.fillna("").astype(str)
+        elif column.dtype.kind == "M":
+            column = (column - pd.Timestamp(0)).dt.total_seconds()
+        feed[wanted.name] = column.to_numpy(object if wanted.type == "tensor(string)" else float)[:, None]
+    return session.run(None, feed)
+
+
 class Run(NamedTuple):
     code: int
     out: str

@@ -21,7 +21,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from lazybag import LazyBagClassifier, NetClassifier, load, select_width
 from lazybag.bagging import calibration
-from lazybag.bagging import fit as fitting
+from lazybag.bagging import prepare as fitting
 from lazybag.bagging.default import fit as race
 from lazybag.bagging.paper import criteria
 from lazybag.bagging.paper import fit as paper

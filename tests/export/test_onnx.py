@@ -1,23 +1,7 @@
 import numpy as np
-import onnx
-import onnxruntime
 import pandas as pd
 import pytest
-from conftest import blobs, customers, new_bag
-
-
-def served(bag, X, path):
-    bag.to_onnx(path)
-    onnx.checker.check_model(path, full_check=True)
-    session, feed = onnxruntime.InferenceSession(path), {}
-    for wanted in session.get_inputs():
-        column = X[wanted.name]
-        if wanted.type == "tensor(string)":
-            column = column.fillna("").astype(str)
-        elif column.dtype.kind == "M":
-            column = (column - pd.Timestamp(0)).dt.total_seconds()
-        feed[wanted.name] = column.to_numpy(object if wanted.type == "tensor(string)" else float)[:, None]
-    return session.run(None, feed)
+from conftest import blobs, customers, new_bag, served
 
 
 def test_raw_columns_give_the_same_answers(fitted, tmp_path):

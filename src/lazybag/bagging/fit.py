@@ -1,8 +1,7 @@
 """From a raw table to a model: the whole job, without scikit-learn, which takes 0.7 s to import."""
 
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib import import_module
 from math import inf
 from time import monotonic
@@ -10,103 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from lazybag.bagging.copies import find_copies
 from lazybag.bagging.leaks import giveaways
 from lazybag.bagging.outcome import Outcome
-from lazybag.encoding.encoder import Encoder, fit_encoder
-from lazybag.encoding.labels import as_vector, distinct, encode_labels, row_weights
-from lazybag.encoding.scaling import Scaling
+from lazybag.bagging.prepare import Prepared, prepare_bag
+from lazybag.bagging.profiling import make_profile
+from lazybag.bagging.time import Timeline, rows_for_later, with_later
 from lazybag.inference.predictor import Predictor
-from lazybag.model.bag import Fit, Model
-from lazybag.model.metrics import fingerprint, measure
+from lazybag.model.bag import Bag, Fit, Model
+from lazybag.model.metrics import Measures, fingerprint, measure
 from lazybag.model.settings import Settings
 from lazybag.model.summary import Summary
-from lazybag.tables.frames import Table, as_table
-from lazybag.tables.infer import IDENTIFIES
 from lazybag.training.rows import Rows
 from lazybag.utils.checks import check_number, listed, warn
 from lazybag.utils.progress import Progress, quiet
-from lazybag.utils.threads import count_threads
 
 FEW_GROUPS = 20
-
-
-@dataclass(frozen=True)
-class Prepared:
-    """A training table, checked and encoded. Rows of weight zero are gone before anything looks at it."""
-
-    table: Table
-    counted: np.ndarray | None  # which of the table's rows are in `rows`, if not all
-    encoder: Encoder
-    classes: np.ndarray
-    rows: Rows
-
-
-def prepare(
-    X: Any,
-    y: Any,
-    scaling: Scaling | Encoder,
-    sample_weight: Any = None,
-    class_weight: Mapping[Any, float] | str | None = None,
-    column_types: Mapping[str | int, str] | None = None,
-    classes: np.ndarray | None = None,
-    n_threads: int = 1,
-) -> Prepared:
-    """Check and encode. `scaling` may be an encoder, and `classes` given, from rows seen before."""
-    table = as_table(X)
-    y = as_vector(y, "y", table.n_rows)
-    weights = row_weights(y, sample_weight, class_weight)
-    counted = None
-    if weights is not None and not weights.all():
-        counted = np.flatnonzero(weights)
-        y, weights = y[counted], weights[counted]
-    weights = None if weights is None or np.ptp(weights) == 0 else weights / weights.mean()
-    classes, labels = encode_labels(y) if classes is None else (classes, known_labels(y, classes))
-    kept = table if counted is None else table.take(counted)
-    if isinstance(scaling, Encoder):
-        encoder, features = scaling, scaling.transform(kept)
-    else:
-        encoder, features = fit_encoder(kept, scaling, column_types, n_threads)
-        _warn_of_ignored(encoder)
-    return Prepared(table, counted, encoder, classes, Rows(features, labels, weights, encoder.levels, len(classes)))
-
-
-def _warn_of_ignored(encoder: Encoder) -> None:
-    if keys := [column.name for column in encoder.columns if column.note == IDENTIFIES and column.type == "ignored"]:
-        warn(f"Ignored {listed(keys)}: such a column {IDENTIFIES}. Give it a type to use it.")
-    if not encoder.features:
-        warn("No column is of any use, so the model can only learn the class shares.")
-
-
-def known_labels(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    found, codes = distinct(y, "y")
-    index = {label: at for at, label in enumerate(classes.tolist())}
-    if unknown := [label for label in found.tolist() if label not in index]:
-        raise ValueError(f"y holds {listed(unknown)}, but the classes are {listed(index)}.")
-    return np.array([index[label] for label in found.tolist()], dtype=np.int32)[codes]
-
-
-def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: Any) -> Prepared:
-    """The prepared table, with the groups that must stay together in a draw."""
-    prepared = prepare(
-        X,
-        y,
-        settings.rules.scaling,
-        sample_weight,
-        settings.class_weight,
-        settings.column_types,
-        n_threads=count_threads(settings.n_jobs),
-    )
-    rows = prepared.rows
-    if groups is None:
-        columns = np.array([feature.column for feature in prepared.encoder.features])
-        copies = find_copies(rows.features, rows.levels, rows.labels, columns)
-        return replace(prepared, rows=rows._replace(groups=copies))
-    groups = as_vector(groups, "groups", prepared.table.n_rows)
-    names, codes = distinct(groups if prepared.counted is None else groups[prepared.counted], "groups")
-    if len(names) < 2:
-        raise ValueError("All rows are in one group, so none can be left out. Give at least two groups.")
-    return replace(prepared, rows=rows._replace(groups=codes))
+MAIN_SHARE = 0.6  # of a time limit, where a bag for later rows needs the rest
 
 
 def seed_from(random_state: Any) -> int:
@@ -127,38 +45,94 @@ def fit_model(
     recipe = import_module(settings.rules.module)
     # Loading the kernels is outside the limit. Preparing counts once, and half again for summing up.
     deadline = monotonic() + 0.97 * (settings.time_limit or inf) - 1.5 * preparing
-    return conclude(prepared, settings, recipe.fit_bag(prepared.rows, settings, seed, deadline, progress))
+    share = 1.0 if prepared.timeline is None else MAIN_SHARE
+    sooner = deadline if deadline == inf else deadline - (1 - share) * (deadline - monotonic())
+    outcome = recipe.fit_bag(prepared.rows, settings, seed, sooner, lambda done, words: progress(share * done, words))
+    return conclude(
+        prepared,
+        settings,
+        outcome,
+        seed,
+        deadline,
+        lambda done, words: progress(share + (1 - share) * done, f"for later rows: {words}"),
+    )
 
 
-def conclude(prepared: Prepared, settings: Settings, outcome: Outcome) -> Fit:
-    """The model, with the few small facts that `info` and the report show."""
-    rows, encoder, judged = prepared.rows, prepared.encoder, outcome.judged
-    shares = rows.class_shares()
+def conclude(
+    prepared: Prepared,
+    settings: Settings,
+    outcome: Outcome,
+    seed: int,
+    deadline: float = inf,
+    progress: Progress = quiet,
+) -> Fit:
+    """The model around a bag: with the bag for later rows, the profile, and the facts that the report shows."""
+    rows, encoder, timeline = prepared.rows, prepared.encoder, prepared.timeline
     summary = Summary(
         rows=len(rows.labels),
         class_counts=np.bincount(rows.labels).tolist(),
-        class_shares=shares.tolist(),
+        class_shares=rows.class_shares().tolist(),
         weighted=rows.weights is not None,
-        oob=measure(outcome.oob[judged], rows.labels[judged], rows.weights_of(judged), shares),
+        oob=_measure(rows, outcome, outcome.judged),
         fingerprint=fingerprint(rows.features),
+        label_fingerprint=fingerprint(rows.labels),
         giveaways=giveaways(encoder, rows.features, rows.labels),
         backpropagated=outcome.backpropagated,
         curve=outcome.learning_curve,
         architectures=outcome.architectures,
     )
-    model = Model(encoder, prepared.classes, outcome.bag, settings.as_json(), summary)
+    model = Model(encoder, prepared.classes, _bounded(outcome.bag, rows), settings.as_json(), summary)
+    if timeline is not None:
+        model = _add_later(model, rows, timeline, settings, seed, deadline, progress)
+    model = replace(model, profile=make_profile(model, rows.features, timeline and timeline.periods))
     _warn_of_weakness(model, rows, outcome)
-    if prepared.counted is None:
-        return Fit(model, outcome.oob)
+    return (
+        Fit(model, outcome.oob) if prepared.counted is None else _for_the_given_rows(model, prepared, outcome, settings)
+    )
+
+
+def _measure(rows: Rows, outcome: Outcome, judged: np.ndarray | slice) -> Measures:
+    return measure(outcome.oob[judged], rows.labels[judged], rows.weights_of(judged))
+
+
+def _bounded(bag: Bag, rows: Rows) -> Bag:
+    """A category may always be rare."""
+    least = np.where(rows.levels > 0, np.float32(-1), rows.features.min(axis=0))
+    return replace(bag, bounds=np.array([least, rows.features.max(axis=0)]))
+
+
+def _add_later(
+    model: Model, rows: Rows, timeline: Timeline, settings: Settings, seed: int, deadline: float, progress: Progress
+) -> Model:
+    timeless = rows_for_later(rows, timeline)
+    outcome = import_module(settings.rules.module).fit_bag(timeless, settings, seed, deadline, progress)
+    # The last period alone is too noisy a guide, and the first ones say least of what comes next.
+    judged = np.arange(len(rows.labels))[outcome.judged]
+    periods = timeline.periods[judged]
+    measures = _measure(rows, outcome, judged[periods >= (periods.max() + 1) // 2])
+    return with_later(model.summarised(later=measures), _bounded(outcome.bag, timeless), rows.features, timeline)
+
+
+def _for_the_given_rows(model: Model, prepared: Prepared, outcome: Outcome, settings: Settings) -> Fit:
+    """Where rows of weight zero were left out, or counts were spread over several rows."""
+    assert prepared.counted is not None
+    counted, firsts = np.unique(prepared.counted, return_index=True)
+    labels, oob = prepared.rows.labels[firsts], np.tile(model.summary.class_shares, (prepared.table.n_rows, 1))
+    oob[counted] = outcome.oob[firsts]
+    model = model.summarised(
+        rows=len(labels),
+        class_counts=np.bincount(labels).tolist(),
+        label_fingerprint=fingerprint(labels),
+        weighted=model.summary.weighted or len(counted) < len(prepared.counted),
+    )
     # No member saw a row of weight zero, so the whole bag votes on it.
-    oob = np.tile(shares, (prepared.table.n_rows, 1))
-    oob[prepared.counted] = outcome.oob
-    unseen = np.setdiff1d(np.arange(len(oob)), prepared.counted, assume_unique=True)
+    unseen = np.setdiff1d(np.arange(len(oob)), counted, assume_unique=True)
     with suppress(ValueError):  # it may hold anything; the class shares stand if it cannot be read
-        features = encoder.transform(prepared.table)
+        features = model.encoder.transform(prepared.table)
         model = model.summarised(fingerprint=fingerprint(features))
-        oob[unseen] = Predictor(model).from_features(features[unseen], settings.n_jobs)
-    return Fit(model, oob)
+        if len(unseen):
+            oob[unseen] = Predictor(model).from_features(features[unseen], settings.n_jobs)
+    return Fit(model, oob, counted)
 
 
 def _warn_of_weakness(model: Model, rows: Rows, outcome: Outcome) -> None:

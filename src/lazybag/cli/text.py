@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from lazybag.model.bag import Model
     from lazybag.model.metrics import Measures
 
+FIGURES = ("accuracy", "log_loss", "baseline_accuracy", "baseline_log_loss")
+
 
 def _printable(text: str) -> str:
     """A user's text must not steer the terminal."""
@@ -55,6 +57,8 @@ def model_facts(model: "Model") -> dict[str, Any]:
         "class_counts": dict(zip(map(str, model.classes.tolist()), summary.class_counts, strict=True)),
         "columns": {column.name: column.type for column in columns},
         "missing_cells": sum(column.gaps for column in columns),
+        "time_column": model.time_column,
+        **({f"later_{name}": getattr(summary.later, name) for name in FIGURES} if summary.later else {}),
         "oob_accuracy": summary.oob.accuracy,
         "oob_log_loss": summary.oob.log_loss,
         "recipe": model.bag.recipe,
@@ -65,14 +69,19 @@ def model_facts(model: "Model") -> dict[str, Any]:
 
 
 def describe_measures(heading: str, measures: "Measures", model: "Model") -> str:
-    shares = model.summary.class_shares
-    commonest = model.classes.tolist()[shares.index(max(shares))]
-    rows = [
-        (heading, measures.accuracy, measures.log_loss),
-        (f"Always guessing {commonest!r}", measures.baseline_accuracy, measures.baseline_log_loss),
-    ]
-    lines = [[name, f"{accuracy:.2%}", f"{loss:.4f}"] for name, accuracy, loss in rows]
-    return grid([["", "Accuracy", "Log loss"], *lines])
+    return _figures({heading: measures}, model)
+
+
+def _figures(sets: dict[str, "Measures"], model: "Model") -> str:
+    lines = [["", "Accuracy", "Log loss"]]
+    for heading, own in sets.items():
+        guess = f"{'  ' * (len(sets) > 1)}Always guessing {model.classes.tolist()[own.commonest()]!r}"
+        for name, accuracy, loss in (
+            (heading, own.accuracy, own.log_loss),
+            (guess, own.baseline_accuracy, own.baseline_log_loss),
+        ):
+            lines.append([name, f"{accuracy:.2%}", f"{loss:.4f}"])
+    return grid(lines)
 
 
 def describe_model(model: "Model") -> str:
@@ -85,9 +94,17 @@ def describe_model(model: "Model") -> str:
     for kind, heading in (("number", "Numbers"), ("category", "Categories"), ("date", "Dates"), ("ignored", "Ignored")):
         own = sorted((column for column in columns if column.type == kind), key=lambda column: not column.note)
         lines[heading] = some([f"{column.name} ({column.note})" if column.note else column.name for column in own], 40)
+    if model.later:
+        lines["Time"] = (
+            "{}, from {} to {}. If it does not say when a row happened, give --time another column, or none.".format(
+                model.time_column, *model.period
+            )
+        )
     kept = [design for design in model.summary.architectures if design.kept]
     designs = [f"{design.name} ({design.depth}x{design.width}, {design.share:.0%})" for design in kept]
     lines["Bag"] = f"{facts['members']} members of the {facts['recipe']} recipe: {some(designs)}"
+    if model.later:
+        lines["Bag"] += f"; and {model.later.bag.n_members} for later rows"
     if distilled := facts.get("distilled"):
         lines["Bag"] = some(designs)
         lines["Distilled"] = (
@@ -101,4 +118,10 @@ def describe_model(model: "Model") -> str:
         for heading, text in lines.items()
         if text
     )
-    return described + "\n" + describe_measures("Out of bag", model.summary.oob, model)
+    sets = {"Out of bag": model.summary.oob}
+    if model.summary.later:
+        sets = {
+            f"Later rows, after {model.period[1]}": model.summary.later,
+            "Rows up to then, out of bag": model.summary.oob,
+        }
+    return described + "\n" + _figures(sets, model)

@@ -49,6 +49,10 @@ class LazyBagClassifier(Parameters, TableClassifier):
     class_weight : "balanced" or dict, optional
     column_types : dict, optional
         From a column's name or position to ``"number"``, ``"category"``, ``"date"`` or ``"ignored"``.
+    time_column : "auto", None, or a column's name or position, default="auto"
+        The date or number that orders the rows in time. Rows later than training are then answered by
+        members that do not extend its wiggles. ``"auto"`` takes the date by which the rows are sorted, or
+        else the one whose values are latest.
     n_jobs : int, optional
         Threads. By default every core, or a fair share inside another parallel job.
     random_state : int, optional
@@ -67,8 +71,10 @@ class LazyBagClassifier(Parameters, TableClassifier):
     n_members_ : int
     column_types_ : dict
         How each column was treated.
+    time_column_ : str or None
     summary_ : dict
-        The facts that `report` shows without rows.
+        The facts that `report` shows without rows. ``"oob"`` has the figures for new rows from within the
+        training period and, with a time column, ``"later"`` has those for rows after it.
 
     Examples
     --------
@@ -103,6 +109,7 @@ class LazyBagClassifier(Parameters, TableClassifier):
         self._describe_input(model.encoder, model.classes)
         self.oob_score_: float = model.summary.oob.accuracy
         self.width_, self.n_members_, self.summary_ = model.bag.width, model.bag.n_members, as_plain(model.summary)
+        self.time_column_ = model.time_column
         if fit.oob is not None:
             self.oob_decision_function_ = fit.oob
         return self

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from lazybag.bagging.fit import prepare, seed_from
+from lazybag.bagging.fit import seed_from
+from lazybag.bagging.prepare import prepare
 from lazybag.encoding.basis import plain_basis
 from lazybag.encoding.encoder import sample_rows
 from lazybag.encoding.labels import as_vector, distinct

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lazybag.bagging.fit import Prepared, conclude, prepare_bag, seed_from
+from lazybag.bagging.fit import conclude, seed_from
 from lazybag.bagging.outcome import Outcome, with_rivals
 from lazybag.bagging.paper.criteria import HIGHER_IS_BETTER
 from lazybag.bagging.paper.widths import judge_widths, pick
+from lazybag.bagging.prepare import Prepared, prepare_bag
 from lazybag.estimators.bag import LazyBagClassifier
 from lazybag.estimators.base import flat_labels
 from lazybag.model.settings import Settings
@@ -44,6 +45,7 @@ class Selection:
     _prepared: Prepared = field(repr=False)
     _settings: Settings = field(repr=False)
     _outcomes: list[Outcome] = field(repr=False)
+    _seed: int = field(repr=False)
 
     @property
     def picks(self) -> dict[str, int]:
@@ -59,12 +61,12 @@ class Selection:
         return self.estimator_at(self.width)
 
     def estimator_at(self, width: int) -> LazyBagClassifier:
-        """The bag at any width that was tried. Nothing is trained again."""
+        """The bag at any width that was tried. Only the members for later rows, if any, are trained now."""
         widths = self.table["width"].tolist()
         if width not in widths:
             raise ValueError(f"Width {width!r} was not tried. Choose from {widths}.")
         settings = replace(self._settings, width=int(width))
-        fit = conclude(self._prepared, settings, with_rivals(self._outcomes, widths.index(width)))
+        fit = conclude(self._prepared, settings, with_rivals(self._outcomes, widths.index(width)), self._seed)
         return LazyBagClassifier(**vars(settings))._adopt(fit)
 
     def plot(self, path: str | Path | None = None) -> "Figure":
@@ -123,4 +125,4 @@ def select_width(
     prepared = prepare_bag(X, flat_labels(y), chosen, sample_weight, groups)
     with progress_bar(bool(chosen.verbose)) as progress:
         table, outcomes = judge_widths(prepared.rows, chosen, sorted(set(map(int, tried))), seed, progress)
-    return Selection(criterion, table, prepared, chosen, outcomes)
+    return Selection(criterion, table, prepared, chosen, outcomes, seed)

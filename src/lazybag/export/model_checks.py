@@ -5,25 +5,53 @@ from math import isfinite, prod
 import numpy as np
 
 from lazybag.encoding.basis import KNOTS, MAX_RANK
-from lazybag.model.bag import Model, Stack
+from lazybag.encoding.encoder import Encoder
+from lazybag.encoding.scaling import FAR
+from lazybag.model.bag import Bag, Model, Stack
 from lazybag.model.packing import Packing
+from lazybag.model.profile import QUANTILES, Profile, profiled
 from lazybag.model.recipes import RECIPES
 from lazybag.model.settings import Settings
-from lazybag.utils.checks import require
+from lazybag.utils.checks import fits, require
 from lazybag.utils.limits import MAX_CLASSES, MAX_WEIGHTS, MAX_WIDTH
 
 
 def check_model(model: Model) -> None:
-    bag, n_classes = model.bag, len(model.classes)
+    n_classes = len(model.classes)
     require(model.classes.ndim == 1 and 2 <= n_classes <= MAX_CLASSES, "classes")
     require(all(isinstance(label, str | int | float) for label in model.classes.tolist()), "classes")
+    for bag in model.bags:
+        _check_bag(bag, n_classes, len(model.encoder.features))
+    require(len(model.summary.class_shares) == n_classes, "summaries")
+    require((model.later is None) == (model.summary.later is None), "summaries")
+    if (later := model.later) is not None:
+        require(fits(vars(later), {"feature": int, "start": float, "end": float, "horizon": float}), "periods")
+        require(0 <= later.feature < len(model.encoder.features) and later.horizon > 0, "periods")
+    if model.profile is not None:
+        _check_profile(model.profile, model.encoder)
+    Settings.from_json(model.settings)
+
+
+def _check_bag(bag: Bag, n_classes: int, n_features: int) -> None:
     head, offset = bag.head, bag.head.offset
     require(bag.recipe in RECIPES and 1 <= len(bag.stacks) <= (1 if bag.sigmoid_units else 100), "stacks")
     require(bag.sigmoid_units == head.counts_votes, "heads")
     require(offset.shape == (n_classes,) and offset.dtype == float and np.isfinite(offset).all(), "offsets")
     require(sum(_check_stack(stack, n_classes) for stack in bag.stacks) <= 2 * MAX_WEIGHTS, "sizes")
-    require(len(model.summary.class_shares) == n_classes, "summaries")
-    Settings.from_json(model.settings)
+    if (bounds := bag.bounds) is not None:
+        require(
+            bounds.shape == (2, n_features) and bounds.dtype == np.float32 and (np.abs(bounds) <= FAR).all(), "bounds"
+        )
+
+
+def _check_profile(profile: Profile, encoder: Encoder) -> None:
+    size = len(profiled(encoder))
+    shapes = {"quantiles": (size, len(QUANTILES)), "shares": (encoder.levels[profiled(encoder)].sum(),)}
+    for name, array in profile._asdict().items():
+        require(
+            array.shape == shapes.get(name, (size,)) and array.dtype == float and np.isfinite(array).all(), "profiles"
+        )
+    require(all(((own >= 0) & (own <= 1)).all() for own in (profile.gaps, profile.shares, profile.novelty)), "profiles")
 
 
 def _check_stack(stack: Stack, n_classes: int) -> int:

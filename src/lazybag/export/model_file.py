@@ -13,8 +13,9 @@ from lazybag import __version__
 from lazybag.encoding.basis import Basis
 from lazybag.encoding.storage import describe_encoder, rebuild_encoder
 from lazybag.export.model_checks import check_model
-from lazybag.model.bag import Bag, Layer, Model, Stack
+from lazybag.model.bag import Bag, Later, Layer, Model, Stack
 from lazybag.model.heads import HEADS, CalibratedVote, Softmax, Vote
+from lazybag.model.profile import Profile
 from lazybag.model.summary import Summary
 from lazybag.utils.atomic import replacing
 from lazybag.utils.limits import MAX_FILE_BYTES, check_limit
@@ -46,6 +47,10 @@ def to_bytes(model: Model) -> bytes:
         "settings": model.settings,
         "summary": as_plain(model.summary),
     }
+    if (later := model.later) is not None:
+        described["later"] = vars(later) | {"bag": _describe_bag(later.bag, "later.", tensors)}
+    if model.profile is not None:
+        tensors |= {f"profile.{name}": array for name, array in model.profile._asdict().items()}
     text, tensors = _json(described), {name: np.ascontiguousarray(array) for name, array in tensors.items()}
     metadata = {"format": FORMAT, "format_version": str(FORMAT_VERSION), "model": text}
     header, data = _split(save(tensors))
@@ -68,6 +73,8 @@ def _split(content: bytes) -> tuple[dict[str, Any], memoryview]:
 def _describe_bag(bag: Bag, prefix: str, tensors: Tensors) -> dict[str, Any]:
     """Its arrays are added to `tensors`."""
     tensors[f"{prefix}offset"] = bag.head.offset
+    if bag.bounds is not None:
+        tensors[f"{prefix}bounds"] = bag.bounds
     for at, stack in enumerate(bag.stacks):
         own = {"knots": stack.basis.knots} | ({} if stack.curves is None else {"curves": stack.curves})
         for depth, layer in enumerate(stack.layers):
@@ -129,7 +136,16 @@ def _assemble(described: dict[str, Any], tensors: Tensors) -> Model:
         raise ValueError("its labels are of an unknown type")
     classes = np.array(described["classes"], dtype=described["classes_dtype"])
     bag = _rebuild_bag(described, "", tensors, encoder.levels)
-    return Model(encoder, classes, bag, described["settings"], from_plain(Summary, described["summary"]))
+    later = profile = None
+    if "later" in described:
+        later = Later(
+            **described["later"] | {"bag": _rebuild_bag(described["later"]["bag"], "later.", tensors, encoder.levels)}
+        )
+    if "profile.gaps" in tensors:
+        profile = Profile(*(tensors[f"profile.{name}"] for name in Profile._fields))
+    return Model(
+        encoder, classes, bag, described["settings"], from_plain(Summary, described["summary"]), later, profile
+    )
 
 
 def _rebuild_bag(described: dict[str, Any], prefix: str, tensors: Tensors, levels: np.ndarray) -> Bag:
@@ -142,4 +158,5 @@ def _rebuild_bag(described: dict[str, Any], prefix: str, tensors: Tensors, level
         curves = tensors.get(f"{own}curves")
         basis = Basis(levels, tensors[f"{own}knots"], 0 if curves is None else curves.shape[-1])
         stacks.append(Stack(basis, tuple(layers), float(stack["weight"]), curves))
-    return Bag(described["recipe"], tuple(stacks), HEADS[described["head"]](tensors[f"{prefix}offset"]))
+    head = HEADS[described["head"]](tensors[f"{prefix}offset"])
+    return Bag(described["recipe"], tuple(stacks), head, tensors.get(f"{prefix}bounds"))

@@ -10,7 +10,7 @@ from lazybag import __version__
 from lazybag.encoding.basis import FIRST, LEVELS, N_INPUTS, N_KNOTS, Basis
 from lazybag.export import onnx_columns
 from lazybag.export.onnx_graph import DOUBLE, FLOAT, INT64, Graph, helper
-from lazybag.model.bag import Bag, Model, Stack
+from lazybag.model.bag import Bag, Later, Model, Stack
 from lazybag.model.heads import TIE_BREAK
 from lazybag.model.packing import curve_pieces
 from lazybag.utils.atomic import replacing
@@ -25,12 +25,18 @@ def save_onnx(model: Model, path: str | Path) -> None:
     columns = [encoder.columns[at] for at in encoder.used]
     if not columns or not all(column.name for column in columns):
         raise ValueError("An ONNX graph needs at least one column, and a name for each. Fit again with named columns.")
-    n_bytes = sum(stack.n_weights * stack.layers[0].coefs.itemsize for stack in model.bag.stacks)
-    n_bytes += sum(12 * stack.curves.size for stack in model.bag.stacks if stack.curves is not None)  # as pieces
+    n_bytes = sum(stack.n_weights * stack.layers[0].coefs.itemsize for bag in model.bags for stack in bag.stacks)
+    n_bytes += sum(
+        12 * stack.curves.size for bag in model.bags for stack in bag.stacks if stack.curves is not None
+    )  # as pieces
     check_limit("bytes of weights", n_bytes, 2 * 10**9, "One ONNX file cannot hold more.")
     inputs = onnx_columns.declare_inputs(encoder)
     graph = Graph({declared.name for declared in inputs})
-    proba = _probabilities(graph, model.bag, onnx_columns.features(graph, encoder))
+    features = onnx_columns.features(graph, encoder)
+    proba = _probabilities(graph, model.bag, features)
+    if model.later is not None:
+        change = graph("Sub", _probabilities(graph, model.later.bag, features), proba)
+        proba = graph("Add", proba, graph("Mul", change, _later_shares(graph, model.later, features)))
     classes = np.array(model.classes.tolist())
     classes = classes.astype(object) if classes.dtype.kind == "U" else classes
     labels = graph("Gather", classes, graph("ArgMax", proba, axis=1, keepdims=0), result="label")
@@ -120,7 +126,16 @@ def _votes(graph: Graph, scores: str, n_classes: int) -> str:
     return graph("ReduceMean", votes, axes=[0], keepdims=0)
 
 
+def _later_shares(graph: Graph, later: Later, features: str) -> str:
+    time = graph("Cast", graph("Gather", features, [later.feature], axis=1), to=DOUBLE)
+    outside = graph("Max", graph("Sub", time, later.end), graph("Sub", later.start, time))
+    part = graph("Clip", graph("Div", outside, later.horizon), 0.0, 1.0)
+    return graph("Mul", part, part)
+
+
 def _probabilities(graph: Graph, bag: Bag, features: str) -> str:
+    if bag.bounds is not None:
+        features = graph("Min", graph("Max", features, bag.bounds[0]), bag.bounds[1])
     scores = [_scores(graph, stack, "Sigmoid" if bag.sigmoid_units else "Relu", features) for stack in bag.stacks]
     mixed = shares = ""
     if bag.head.mixes:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lazybag.encoding.labels import as_vector, distinct
+from lazybag.encoding.scaling import Values
 from lazybag.inference.predictor import predictor_for
 from lazybag.model.bag import Fit
 from lazybag.model.metrics import UNKNOWN, Measures, fingerprint, measure
@@ -19,20 +20,25 @@ class Evaluation(NamedTuple):
     proba: np.ndarray
     measures: Measures
     seen: bool  # these are the very rows that the model was trained on
+    seen_labels: bool  # and the labels too
+    values_of: Values
 
 
 def evaluate(fit: Fit, X: Any, y: Any, n_jobs: int | None = None) -> Evaluation:
     """Where the fit still has its out-of-bag votes for these rows, it uses those."""
-    model = fit.model
-    features = model.encoder.transform(X)
-    labels = _class_indices(as_vector(y, "y", len(features)), model.classes)
-    seen = fingerprint(features) == model.summary.fingerprint
-    proba = (
-        fit.oob
-        if seen and fit.oob is not None and len(fit.oob) == len(features)
-        else predictor_for(model, len(features)).from_features(features, n_jobs)
-    )
-    return Evaluation(features, labels, proba, measure(proba, labels, None, np.array(model.summary.class_shares)), seen)
+    model, summary = fit.model, fit.model.summary
+    n_rows, values_of = model.encoder.read(X)
+    features, predictor = model.encoder._all_features(n_rows, values_of), predictor_for(model, n_rows)
+    labels = _class_indices(as_vector(y, "y", n_rows), model.classes)
+    seen = fingerprint(features) == summary.fingerprint
+    if seen and fit.oob is not None and len(fit.oob) == n_rows:
+        proba, counted = fit.oob, labels if fit.counted is None else labels[fit.counted]
+    else:
+        proba, counted = predictor.from_features(features, n_jobs), labels
+    if not seen:
+        predictor.watch.check(values_of, n_rows)
+    seen_labels = seen and summary.label_fingerprint in (None, fingerprint(counted))
+    return Evaluation(features, labels, proba, measure(proba, labels, None), seen, seen_labels, values_of)
 
 
 def _class_indices(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -45,4 +51,4 @@ def _class_indices(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
         raise ValueError(f"The labels are {listed(unknown)}, but the model's classes are {listed(classes.tolist())}.")
     if unknown:
         warn(f"The model never saw the class {listed(unknown)}. Those rows count as wrong.")
-    return np.where(indices == RARE, UNKNOWN, indices)[codes]
+    return np.where(indices == RARE, UNKNOWN, indices)[codes].astype(np.int32)

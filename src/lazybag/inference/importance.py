@@ -1,11 +1,13 @@
 """Permutation importance: how much worse the bag does when one column is shuffled."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from lazybag.encoding.basis import N_INPUTS
 from lazybag.encoding.encoder import sample_rows
 from lazybag.inference.reference import apply, as_float32, dense_inputs, later_layers
-from lazybag.model.bag import Model
+from lazybag.model.bag import Bag, Model
 from lazybag.model.metrics import log_loss
 
 WORK = 3e10  # multiplications, about a second's worth
@@ -19,28 +21,43 @@ def importance(model: Model, features: np.ndarray, labels: np.ndarray) -> tuple[
     computed again. With 500 columns that is some fifty times less work.
     """
     encoder, bag = model.encoder, model.bag
-    sigmoid_units = bag.sigmoid_units
     per_row = sum(
         sum(layer.coefs.size for layer in stack.layers[1:]) + 60 * stack.n_members * stack.width for stack in bag.stacks
     )
-    per_row += 500 * bag.n_members * len(model.classes) * sigmoid_units
+    per_row += 500 * bag.n_members * len(model.classes) * bag.sigmoid_units
     n_rows = int(np.clip(WORK / (per_row * max(len(encoder.used), 1)), LEAST_ROWS, MOST_ROWS))
     rows = np.arange(len(labels))[sample_rows(len(labels), n_rows)]
     rows = np.tile(rows, min(max(n_rows // len(rows), 1), 5))  # a small table is shuffled several times
     features, labels = features[rows], labels[rows]
     shuffled = features[np.random.default_rng(0).permutation(len(rows))]
-    layers = [as_float32(stack.layers) for stack in bag.stacks]
-    sums = [apply(own[0], dense_inputs(stack, features)) for stack, own in zip(bag.stacks, layers, strict=True)]
     column_of_feature = np.array([feature.column for feature in encoder.features], dtype=int)
+    later = model.later if model.later and model.later.shares(features).any() else None
+    answers = [_answers(own, own.held(features), own.held(shuffled)) for own in model.bags[: 1 + bool(later)]]
 
     def loss_without(column: int) -> float:
-        scores, which = [], slice(*column_of_feature.searchsorted([column, column + 1]))
+        which = slice(*column_of_feature.searchsorted([column, column + 1]))
+        proba = answers[0](which)
+        if later:
+            shares = later.shares(shuffled if which.start <= later.feature < which.stop else features)
+            proba = proba + shares * (answers[1](which) - proba)
+        return log_loss(proba, labels)
+
+    whole = loss_without(-1)
+    return {encoder.columns[at].name: loss_without(at) - whole for at in encoder.used}, len(np.unique(rows))
+
+
+def _answers(bag: Bag, features: np.ndarray, shuffled: np.ndarray) -> Callable[[slice], np.ndarray]:
+    """The bag's answer with a run of features shuffled."""
+    layers = [as_float32(stack.layers) for stack in bag.stacks]
+    sums = [apply(own[0], dense_inputs(stack, features)) for stack, own in zip(bag.stacks, layers, strict=True)]
+
+    def answer(which: slice) -> np.ndarray:
+        scores = []
         for stack, own, first in zip(bag.stacks, layers, sums, strict=True):
             change = dense_inputs(stack, shuffled, which) - dense_inputs(stack, features, which)
             skipped = stack.basis.layout[: which.start, N_INPUTS].sum()
             coefs = own[0].coefs[:, skipped : skipped + change.shape[2]]
-            scores.append(later_layers(own, sigmoid_units, first + change @ coefs))
-        return log_loss(bag.answer(np.concatenate(scores)), labels)
+            scores.append(later_layers(own, bag.sigmoid_units, first + change @ coefs))
+        return bag.answer(np.concatenate(scores))
 
-    whole = loss_without(-1)
-    return {encoder.columns[at].name: loss_without(at) - whole for at in encoder.used}, len(np.unique(rows))
+    return answer

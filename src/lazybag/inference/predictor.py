@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from lazybag.encoding.basis import N_KNOTS
+from lazybag.encoding.scaling import Values
 from lazybag.inference.reference import dense_answer
-from lazybag.model.bag import Model
+from lazybag.inference.shift import Watch
+from lazybag.model.bag import Bag, Model
 from lazybag.utils.threads import blocks, count_threads, each
 
 BLOCK_SCORES = 2**20  # held at once by a thread
@@ -22,18 +24,21 @@ class Predictor:
     """A model, ready to answer. Any number of threads may share one."""
 
     def __init__(self, model: Model, compiled: bool = True) -> None:
-        self.model, bag = model, model.bag
-        # Only files of format 1 have bins without curves, which the kernels do not read.
-        compiled &= all(stack.basis.rank or not stack.basis.layout[:, N_KNOTS].any() for stack in bag.stacks)
-        self._answer = (
-            import_module("lazybag.inference.compiled").CompiledBag(bag) if compiled else partial(dense_answer, bag)
-        )
-        self._block = min(model.encoder.scaler.block, BLOCK_SCORES // (bag.n_members * len(model.classes)) + 1)
-        self._n_weights = sum(stack.n_weights for stack in bag.stacks)
+        self.model, self.watch = model, Watch(model)
+        self._answers = [_answerer(bag, compiled) for bag in model.bags]
+        n_scores = max(bag.n_members for bag in model.bags) * len(model.classes)
+        self._block = min(model.encoder.scaler.block, BLOCK_SCORES // n_scores + 1)
+        self._n_weights = sum(stack.n_weights for stack in model.bag.stacks)
 
     def predict_proba(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
-        """Each block of rows is encoded and then answered, so a table's features are never all held."""
+        """With a warning for each column that looks broken."""
         n_rows, values_of = self.model.encoder.read(X)
+        proba = self.from_values(n_rows, values_of, n_jobs)
+        self.watch.check(values_of, n_rows)
+        return proba
+
+    def from_values(self, n_rows: int, values_of: Values, n_jobs: int | None = None) -> np.ndarray:
+        """Each block of rows is encoded and then answered, so a table's features are never all held."""
         return self._in_blocks(n_rows, partial(self.model.encoder.scaler.scale, values_of), n_jobs)
 
     def from_features(self, features: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
@@ -51,6 +56,24 @@ class Predictor:
         else:
             fill(slice(0, n_rows))
         return proba
+
+    def _answer(self, features: np.ndarray, proba: np.ndarray) -> None:
+        later = self.model.later
+        if later is None or not (shares := later.shares(features)).any():
+            return self._answers[0](self.model.bag.held(features), proba)
+        proba[...] = 0
+        for bag, answer, own in zip(self.model.bags, self._answers, (1 - shares, shares), strict=True):
+            if len(rows := np.flatnonzero(own)):
+                answer(bag.held(features[rows]), part := np.empty((len(rows), proba.shape[1])))
+                proba[rows] += own[rows] * part
+        return None
+
+
+def _answerer(bag: Bag, compiled: bool) -> Callable[[np.ndarray, np.ndarray], None]:
+    # Only files of format 1 have bins without curves, which the kernels do not read.
+    if compiled and all(stack.basis.rank or not stack.basis.layout[:, N_KNOTS].any() for stack in bag.stacks):
+        return import_module("lazybag.inference.compiled").CompiledBag(bag)
+    return partial(dense_answer, bag)
 
 
 def predictor_for(model: Model, n_rows: float) -> Predictor:

@@ -9,6 +9,7 @@ import numpy as np
 from lazybag.encoding.basis import Basis
 from lazybag.encoding.encoder import Encoder
 from lazybag.model.heads import Head, votes
+from lazybag.model.profile import Profile, spelt, unscaled
 from lazybag.model.recipes import RECIPES
 from lazybag.model.summary import Summary
 
@@ -50,6 +51,14 @@ class Bag:
     recipe: str
     stacks: tuple[Stack, ...]
     head: Head
+    bounds: np.ndarray | None = None  # float32 (2, features): the least and the most that training gave each
+
+    def held(self, features: np.ndarray) -> np.ndarray:
+        """Features within the bounds. Beyond them a net would carry its last slope on without end."""
+        if self.bounds is None:
+            return features
+        held = np.maximum(features, self.bounds[0])
+        return np.minimum(held, self.bounds[1], out=held)
 
     @property
     def sigmoid_units(self) -> bool:
@@ -75,6 +84,23 @@ class Bag:
 
 
 @dataclass(frozen=True)
+class Later:
+    """The bag for rows outside the training period. Its bounds hide from it whatever tells the moment."""
+
+    bag: Bag
+    feature: int  # the time
+    start: float  # of the period, in that feature's units
+    end: float
+    horizon: float  # how far outside the period the main bag still has a share
+
+    def shares(self, features: np.ndarray) -> np.ndarray:
+        """float64 (rows, 1): this bag's share of each row's answer. The main bag has the rest."""
+        time = features[:, self.feature, None].astype(float)
+        outside = np.maximum(np.maximum(time - self.end, self.start - time), 0)
+        return np.minimum(np.square(outside / self.horizon), 1)
+
+
+@dataclass(frozen=True)
 class Model:
     """Everything that a model file holds. `settings` holds only JSON values."""
 
@@ -83,6 +109,27 @@ class Model:
     bag: Bag
     settings: dict[str, Any]
     summary: Summary
+    later: Later | None = None  # if there is a time column
+    profile: Profile | None = None  # files of formats 1 and 2 have none
+
+    @property
+    def bags(self) -> list[Bag]:
+        return [self.bag] if self.later is None else [self.bag, self.later.bag]
+
+    @property
+    def time_column(self) -> str | None:
+        return (
+            None if self.later is None else self.encoder.columns[self.encoder.features[self.later.feature].column].name
+        )
+
+    @property
+    def period(self) -> tuple[str, str]:
+        """The first and the last time of training, for people. There must be a time column."""
+        assert self.later is not None
+        feature = self.encoder.features[self.later.feature]
+        times = unscaled(feature, self.encoder.scaling, np.array([self.later.start, self.later.end]))
+        start, end = (spelt(time, self.encoder.columns[feature.column].type, 6) for time in times.tolist())
+        return start, end
 
     def summarised(self, **facts: Any) -> "Model":
         return replace(self, summary=self.summary._replace(**facts))
@@ -93,3 +140,4 @@ class Fit(NamedTuple):
 
     model: Model
     oob: np.ndarray | None = None  # (rows, classes)
+    counted: np.ndarray | None = None  # the rows that had any weight, if not all

@@ -11,7 +11,7 @@ UNKNOWN = -1  # the label of a row whose class the model has never seen
 
 
 class Measures(NamedTuple):
-    """The baseline always answers with the classes' shares in training."""
+    """The baseline is the best constant answer for these rows: their own class shares."""
 
     rows: int
     effective_rows: float
@@ -22,10 +22,15 @@ class Measures(NamedTuple):
     confusion: list[list[float]]  # true class, predicted class, rows
     calibration: list[list[float]]  # stated probability, how often it came true, rows
 
+    def commonest(self) -> int:
+        """The class that the baseline answers."""
+        true, _, sizes = np.reshape(self.confusion, (-1, 3)).T
+        return int(np.bincount(true.astype(int), sizes, 1).argmax())
 
-def fingerprint(features: np.ndarray) -> int:
+
+def fingerprint(values: np.ndarray) -> int:
     """32 bits by which a report knows the training rows again, and does not take them for new ones."""
-    return crc32(features.ravel().data)
+    return crc32(values.ravel().data)
 
 
 def true_probability(proba: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -36,11 +41,16 @@ def log_loss(proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None =
     return float(np.average(-np.log(np.maximum(true_probability(proba, labels), LEAST_PROBABILITY)), weights=weights))
 
 
-def measure(proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, shares: np.ndarray) -> Measures:
-    """`shares` are the baseline's."""
+def distance(one: np.ndarray, other: np.ndarray) -> float:
+    """The mean squared Hellinger distance between two answers for the same rows. It sees rare classes too."""
+    return float(np.square(np.sqrt(one) - np.sqrt(other)).sum(axis=1).mean() / 2)
+
+
+def measure(proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None) -> Measures:
     n_classes = proba.shape[1]
     weights = np.ones(len(labels)) if weights is None else weights
     predicted, known = proba.argmax(axis=1), labels != UNKNOWN
+    shares = np.bincount(labels[known], weights[known], n_classes) / weights[known].sum()
     pairs, which = np.unique(labels[known].astype(np.int64) * n_classes + predicted[known], return_inverse=True)
     stated = proba[:, 1] if n_classes == 2 else proba[np.arange(len(labels)), predicted]
     came_true = labels == (1 if n_classes == 2 else predicted)

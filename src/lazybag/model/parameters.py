@@ -25,6 +25,10 @@ def _whole_or_word(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
 
 
+def _none_if_said(text: str) -> str | None:
+    return None if text == "none" else text
+
+
 @dataclass(eq=False, repr=False)
 class Parameters:
     """As they were given. `lazybag.model.settings.Settings` checks them. ``None`` leaves a choice to the recipe."""
@@ -41,6 +45,9 @@ class Parameters:
     max_epochs: int | None = setting(None, Flag(int, "The most passes over the rows."))
     class_weight: Mapping[Any, float] | str | None = setting(None, Flag(str, "balanced, or LABEL=WEIGHT,LABEL=WEIGHT."))
     column_types: Mapping[str | int, str] | None = setting(None)
+    time_column: str | int | None = setting(
+        "auto", Flag(str, "The column that orders the rows in time, or auto, or none.", ("--time",), _none_if_said)
+    )
     n_jobs: int | None = setting(None, Flag(int, "Threads. By default, every core."))
     random_state: Any = setting(None, Flag(int, "The same seed gives the same model.", ("--seed", "--random-state")))
     verbose: int = setting(0, Flag(bool, "Show progress even when not on a terminal.", ("--verbose",)))

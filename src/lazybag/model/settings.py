@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import inf
+from numbers import Integral
 from typing import Any
 
 from lazybag.model.objectives import RIVALS, find_objective
@@ -33,6 +34,10 @@ class Settings(Parameters):
                 check_number(name, getattr(self, name), low, high, whole=whole)
         if self.n_jobs == 0:
             raise ValueError("n_jobs cannot be 0. Give a number of threads, or -1 for every core.")
+        if isinstance(self.time_column, bool) or not isinstance(self.time_column, str | Integral | None):
+            raise ValueError(
+                f"time_column must be 'auto', None, or a column's name or position, got {self.time_column!r}."
+            )
         if self.rivals is not None:
             check_choice("rivals", self.rivals, RIVALS)
         self.overrides()

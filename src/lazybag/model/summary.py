@@ -45,11 +45,13 @@ class Summary(NamedTuple):
     class_counts: list[int]
     class_shares: list[float]
     weighted: bool
-    oob: Measures
-    fingerprint: int
+    oob: Measures  # for new rows from within the training period
+    fingerprint: int  # of the features
     giveaways: list[str]  # columns that alone predict the label
     backpropagated: float
     curve: LearningCurve
     architectures: list[Trial]
+    label_fingerprint: int | None = None
+    later: Measures | None = None  # for rows after the training period, if there is a time column
     target: Target | None = None
     distilled: Distilled | None = None

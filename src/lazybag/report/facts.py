@@ -8,7 +8,8 @@ import numpy as np
 from lazybag.inference.evaluation import Evaluation
 from lazybag.inference.importance import importance
 from lazybag.model.bag import Model
-from lazybag.model.metrics import UNKNOWN, true_probability
+from lazybag.model.metrics import UNKNOWN, Measures, true_probability
+from lazybag.report.shifts import describe_shifts
 from lazybag.utils.records import as_plain
 
 SUSPECTS = 20
@@ -21,10 +22,18 @@ def wilson(share: float, n: float) -> list[float]:
     return [max(0.0, (middle - half) / (1 + Z**2 / n)), min(1.0, (middle + half) / (1 + Z**2 / n))]
 
 
+def _figures(measures: Measures, classes: list[Any]) -> dict[str, Any]:
+    names = ("rows", "accuracy", "log_loss", "baseline_accuracy", "baseline_log_loss")
+    return {name: getattr(measures, name) for name in names} | {
+        "accuracy_interval": wilson(measures.accuracy, measures.effective_rows),
+        "commonest_class": classes[measures.commonest()],
+    }
+
+
 def gather_facts(model: Model, rows: Evaluation | None, lines: np.ndarray | None, unit: str) -> dict[str, Any]:
     """`lines` numbers the rows as their file does, in `unit`s; without it they count from 0."""
     summary, classes = model.summary, model.classes.tolist()
-    measures = summary.oob if rows is None or rows.seen else rows.measures
+    measures = summary.oob if rows is None or rows.seen_labels else rows.measures
     confusion = np.zeros((len(classes), len(classes)))
     for true, predicted, size in measures.confusion:
         confusion[int(true), int(predicted)] = size
@@ -41,12 +50,10 @@ def gather_facts(model: Model, rows: Evaluation | None, lines: np.ndarray | None
         "training_rows": summary.rows,
         "measured_on": "out-of-bag" if measures is summary.oob else "given rows",
         "weighted": summary.weighted and measures is summary.oob,
-        **{
-            name: getattr(measures, name)
-            for name in ("rows", "accuracy", "log_loss", "baseline_accuracy", "baseline_log_loss")
-        },
-        "accuracy_interval": wilson(measures.accuracy, measures.effective_rows),
-        "commonest_class": classes[int(np.argmax(summary.class_shares))],
+        **_figures(measures, classes),
+        "time_column": model.time_column,
+        "period": model.later and list(model.period),
+        "later": _figures(summary.later, classes) if summary.later and measures is summary.oob else None,
         "classes": [
             {
                 "label": label,
@@ -76,6 +83,7 @@ def gather_facts(model: Model, rows: Evaluation | None, lines: np.ndarray | None
         "importance_rows": n_rows,
         "suspects": _suspects(rows, classes, lines),
         "suspects_unit": unit,
+        "shifts": [] if rows.seen else describe_shifts(model, rows.values_of, len(rows.labels)),
     }
 
 

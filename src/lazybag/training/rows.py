@@ -14,7 +14,9 @@ class Rows(NamedTuple):
     levels: np.ndarray  # int32 (features,)
     n_classes: int
     groups: np.ndarray | None = None  # int32 (rows,): rows that share a number are drawn together
+    periods: np.ndarray | None = None  # int32 (rows,), numbered as the groups are: see `lazybag.bagging.splits`
     folds: np.ndarray = np.empty((0, 0), dtype=np.int8)  # int8 (draws, rows), for the default recipe
+    period_folds: np.ndarray | None = None  # likewise, the fold of each row's period
     validation: np.ndarray = np.empty(0, dtype=int)  # the rows whose votes steer that recipe
     targets: np.ndarray = np.empty((0, 0), dtype=np.float32)  # (rows, classes): outputs to learn in place of labels
 

@@ -62,7 +62,7 @@ def assemble(
     return Outcome(
         Bag("default", tuple(stacks), head),
         head.answer(mixed),
-        slice(None),
+        slice(None) if data.periods is None else data.validation,
         left_out,
         tried,
         learning_curve,

@@ -7,22 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lazybag.bagging.calibration import Calibrator
+from lazybag.bagging.splits import Split
 from lazybag.training.minibatch import Architecture, Trainer
 from lazybag.training.rows import Rows, check_finite, where
 from lazybag.training.stopping import Patience
 from lazybag.utils.threads import blocks
 
 BLOCK = 2**16
-
-
-class Split(NamedTuple):
-    """A member's place: it leaves out one fold of one draw."""
-
-    draw: int
-    fold: int
-
-    def left_out(self, data: Rows, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        return data.folds[self.draw, rows] == self.fold
 
 
 @dataclass(eq=False)
@@ -68,7 +59,7 @@ class Round(NamedTuple):
 def run_round(data: Rows, task: Round, halt: np.ndarray) -> tuple[Trainer, np.ndarray]:
     """Advance a member. Return it, and its scores for the validation rows that it leaves out."""
     trainer = task.trainer if isinstance(task.trainer, Trainer) else Trainer(*task.trainer)
-    trainer.advance(data, where(~task.split.left_out(data)), task.n_steps, halt)
+    trainer.advance(data, where(task.split.trained_on(data)), task.n_steps, halt)
     rows = data.validation[task.split.left_out(data, data.validation)]
     scores = trainer.architecture.scores(trainer.weights, data.features[rows])
     check_finite(scores)
@@ -94,4 +85,4 @@ def gather(data: Rows, splits: list[Split], scores: list[np.ndarray], rows: np.n
         mask = split.left_out(data, rows)
         total[np.flatnonzero(mask)] += own
         counts += mask
-    return total / counts[:, None]
+    return total / np.maximum(counts, 1)[:, None]

@@ -34,17 +34,42 @@ EPOCHS = 8  # on one transfer set, before the bag answers a fresh one
 
 def distill_model(model: Model, X: Any, seed: int, n_jobs: int | None, progress: Progress) -> Model:
     """`X` needs no labels: the student learns the bag's probabilities for its rows, and for rows made from them."""
-    features, encoder, n_classes = model.encoder.transform(X), model.encoder, len(model.classes)
+    features = model.encoder.transform(X)
     _check(model, len(features))
     rng, teacher = np.random.default_rng(seed), Predictor(model)
-    size = min(MOST_ROWS, MOST_FEATURES // max(features.shape[1], n_classes), COPIES * len(features))
-    features = rng.permutation(features[sample_rows(len(features), size)])
-    checked, features = np.split(features, [len(features) // CHECKED])
+    size = min(MOST_ROWS, MOST_FEATURES // max(features.shape[1], len(model.classes)), COPIES * len(features))
+    checked, features = np.split(
+        rng.permutation(features[sample_rows(len(features), size)]), [min(len(features), size) // CHECKED]
+    )
+    main, *later = (
+        _distill_bag(
+            replace(model, bag=bag, later=None), bag.held(features), bag.held(checked), size, rng, n_jobs, progress
+        )
+        for bag in model.bags
+    )
+    small = replace(model, bag=main, later=model.later and replace(model.later, bag=later[0]))
+    theirs, ours = (predictor.from_features(checked, n_jobs) for predictor in (teacher, Predictor(small)))
+    agreement = float(np.mean(ours.argmax(axis=1) == theirs.argmax(axis=1)))
+    return small.summarised(
+        distilled=Distilled(len(checked), agreement, float(np.abs(ours - theirs).max(axis=1).mean()))
+    )
+
+
+def _distill_bag(
+    model: Model,
+    features: np.ndarray,
+    checked: np.ndarray,
+    size: int,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+    progress: Progress,
+) -> Bag:
+    encoder, head, n_classes, teacher = model.encoder, model.bag.head, len(model.classes), Predictor(model)
 
     def transfer_set(rows: np.ndarray, n_rows: int) -> Rows:
         made = _synthesise(rows, n_rows, encoder, rng)
         targets = teacher.from_features(made, n_jobs)
-        if model.bag.head.counts_votes and model.bag.head.mixes:  # the winner of a vote may lead by too little to learn
+        if head.counts_votes and head.mixes:  # the winner of a vote may lead by too little to learn
             targets *= 1 - LEAD
             targets[np.arange(n_rows), targets.argmax(axis=1)] += LEAD
         return Rows(
@@ -55,14 +80,7 @@ def distill_model(model: Model, X: Any, seed: int, n_jobs: int | None, progress:
     basis = binned_basis(encoder.levels, sorted_sample(features), kind.bins, kind.rank)
     student = Trainer(Architecture(kind, basis, n_classes, BATCH), rng)
     weights = _teach(student, partial(transfer_set, features, size), transfer_set(checked, size // CHECKED), progress)
-    small = replace(
-        model, bag=Bag("default", (student.architecture.finished([weights]),), Softmax(np.zeros(n_classes)))
-    )
-    theirs, ours = (predictor.from_features(checked, n_jobs) for predictor in (teacher, Predictor(small)))
-    agreement = float(np.mean(ours.argmax(axis=1) == theirs.argmax(axis=1)))
-    return small.summarised(
-        distilled=Distilled(len(checked), agreement, float(np.abs(ours - theirs).max(axis=1).mean()))
-    )
+    return Bag("default", (student.architecture.finished([weights]),), Softmax(np.zeros(n_classes)), model.bag.bounds)
 
 
 def _check(model: Model, n_rows: int) -> None:
@@ -75,7 +93,7 @@ def _check(model: Model, n_rows: int) -> None:
 
 
 def _teach(student: Trainer, new_set: Callable[[], Rows], validation: Rows, progress: Progress) -> np.ndarray:
-    """Train until the validation's loss stops falling. Return the weights that did best on it."""
+    """Train until the validation loss stops falling. Return the weights that did best on it."""
     data, began = new_set(), 0
     rows = np.arange(len(data.labels), dtype=np.int32)
     patience, best, least = Patience(len(rows), inf), student.weights, inf

@@ -8,7 +8,7 @@ import numpy as np
 from lazybag.bagging.default.budget import is_hurried
 from lazybag.bagging.default.race import MAX_WAVES, Race, kinds_for
 from lazybag.bagging.outcome import Outcome
-from lazybag.bagging.splits import draw_folds, n_groups
+from lazybag.bagging.splits import can_be_judged, draw_folds, n_groups, with_folds
 from lazybag.bagging.workers import start_workers
 from lazybag.encoding.encoder import sample_rows
 from lazybag.model.recipes import FOLDS
@@ -34,13 +34,14 @@ def fit_bag(data: Rows, settings: Settings, seed: int, deadline: float, progress
 
 def with_splits(data: Rows, settings: Settings, seed: int) -> Rows:
     """Add the folds, and the validation rows."""
-    n_rows, n_folds = len(data.labels), min(FOLDS, settings.members, n_groups(data))
+    n_folds = min(FOLDS, settings.members, n_groups(data))
     n_draws = -(-settings.members // n_folds) * (
         len(kinds_for(settings)) + (MAX_WAVES - 1 if settings.time_limit else 0)
     )
     folds = draw_folds(data, n_folds, min(n_draws, MAX_DRAWS), np.random.default_rng(seed))
     n_validation = min(VALIDATION, max(VALIDATION // 8, 10 * VALIDATION // data.n_classes))
-    return data._replace(folds=folds, validation=np.arange(n_rows)[sample_rows(n_rows, n_validation)])
+    judged = np.flatnonzero(can_be_judged(data))
+    return with_folds(data, folds)._replace(validation=judged[sample_rows(len(judged), n_validation)])
 
 
 def try_widths(

@@ -15,9 +15,10 @@ import numpy as np
 from lazybag.bagging.calibration import Calibrator
 from lazybag.bagging.default.assembly import assemble, prune
 from lazybag.bagging.default.budget import RowBudget, TimeBudget
-from lazybag.bagging.default.candidate import Candidate, Round, Split, gather, run_round
+from lazybag.bagging.default.candidate import Candidate, Round, gather, run_round
 from lazybag.bagging.default.large_groups import MANY_GROUPS, judge_apart
 from lazybag.bagging.outcome import Outcome
+from lazybag.bagging.splits import Split
 from lazybag.bagging.workers import Workers
 from lazybag.encoding.basis import binned_basis, sorted_sample
 from lazybag.model.kinds import KINDS, Kind

@@ -52,13 +52,14 @@ def net_recipe(settings: Settings) -> NetRecipe:
 
 def train_member(data: Rows, task: MemberTask, halt: np.ndarray) -> Trained:
     rng = np.random.default_rng(task.seed)
-    drawn = task.drawn
-    if drawn is None:
-        drawn = np.repeat(np.arange(len(data.labels), dtype=np.int32), draw_bootstrap(data, rng))
+    if task.drawn is None:
+        counts, left_out = draw_bootstrap(data, rng)
+        drawn = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+    else:
+        drawn, left_out = task.drawn, np.bincount(task.drawn, minlength=len(data.labels)) == 0
     net = Net(task.recipe, data.features.shape[1], data.n_classes, rng)
     with _halting_after((task.deadline - time()) / task.turns_left, halt):
         net.fit(data, Draw(drawn), halt)
-    left_out = np.bincount(drawn, minlength=len(data.labels)) == 0
     layers = net.layers()
     scores = scorer(Stack(plain_basis(data.levels), layers), sigmoid_units=True)(data.features[left_out])[0]
     return Trained(layers, left_out, scores, net.history[:, [ACCURACY, UPDATES]] / [1, len(drawn)])

@@ -1,0 +1,124 @@
+"""From a raw table to the rows that members train on."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lazybag.bagging.copies import find_copies
+from lazybag.bagging.counts import count_repeats, find_cases
+from lazybag.bagging.time import Timeline, find_timeline
+from lazybag.encoding.encoder import Encoder, fit_encoder
+from lazybag.encoding.labels import as_vector, distinct, encode_labels, row_weights
+from lazybag.encoding.scaling import Scaling
+from lazybag.model.settings import Settings
+from lazybag.tables.frames import Table, as_table
+from lazybag.tables.infer import IDENTIFIES, find_column
+from lazybag.training.rows import Rows
+from lazybag.utils.checks import listed, warn
+from lazybag.utils.threads import count_threads
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A training table, checked and encoded. Rows of weight zero are gone before anything looks at it."""
+
+    table: Table
+    counted: np.ndarray | None  # which of the table's rows each of `rows` is, if they are not simply all
+    encoder: Encoder
+    classes: np.ndarray
+    rows: Rows
+    timeline: Timeline | None = None
+
+
+def prepare(
+    X: Any,
+    y: Any,
+    scaling: Scaling | Encoder,
+    sample_weight: Any = None,
+    class_weight: Mapping[Any, float] | str | None = None,
+    column_types: Mapping[str | int, str] | None = None,
+    classes: np.ndarray | None = None,
+    n_threads: int = 1,
+    keep: Collection[int] = (),
+) -> Prepared:
+    """Check and encode. `scaling` may be an encoder, and `classes` given, from rows seen before."""
+    table = as_table(X)
+    y = as_vector(y, "y", table.n_rows)
+    weights = row_weights(y, sample_weight, class_weight)
+    counted = None
+    if weights is not None and not weights.all():
+        counted = np.flatnonzero(weights)
+        y, weights = y[counted], weights[counted]
+    weights = None if weights is None or np.ptp(weights) == 0 else weights / weights.mean()
+    classes, labels = encode_labels(y) if classes is None else (classes, known_labels(y, classes))
+    kept = table if counted is None else table.take(counted)
+    if isinstance(scaling, Encoder):
+        encoder, features = scaling, scaling.transform(kept)
+    else:
+        encoder, features = fit_encoder(kept, scaling, column_types, n_threads, keep)
+        _warn_of_ignored(encoder)
+    return Prepared(table, counted, encoder, classes, Rows(features, labels, weights, encoder.levels, len(classes)))
+
+
+def _warn_of_ignored(encoder: Encoder) -> None:
+    if keys := [column.name for column in encoder.columns if column.note == IDENTIFIES and column.type == "ignored"]:
+        warn(f"Ignored {listed(keys)}: such a column {IDENTIFIES}. Give it a type to use it.")
+    if not encoder.features:
+        warn("No column is of any use, so the model can only learn the class shares.")
+
+
+def known_labels(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    found, codes = distinct(y, "y")
+    index = {label: at for at, label in enumerate(classes.tolist())}
+    if unknown := [label for label in found.tolist() if label not in index]:
+        raise ValueError(f"y holds {listed(unknown)}, but the classes are {listed(index)}.")
+    return np.array([index[label] for label in found.tolist()], dtype=np.int32)[codes]
+
+
+def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: Any) -> Prepared:
+    """The prepared table, with its time and the groups that must stay together in a draw."""
+    table, wanted, n_threads = as_table(X), settings.time_column, count_threads(settings.n_jobs)
+    time = None if wanted is None or wanted == "auto" else find_column(wanted, table.names)
+    scaling, keep = settings.rules.scaling, [] if time is None else [time]
+    prepared = prepare(
+        table, y, scaling, sample_weight, settings.class_weight, settings.column_types, None, n_threads, keep
+    )
+    counted = slice(None) if prepared.counted is None else prepared.counted
+    if groups is not None:
+        names, groups = distinct(as_vector(groups, "groups", table.n_rows)[counted], "groups")
+        if len(names) < 2:
+            raise ValueError("All rows are in one group, so none can be left out. Give at least two groups.")
+    elif sample_weight is not None and (cases := find_cases(prepared.rows)) is not None:
+        if (repeats := count_repeats(np.asarray(sample_weight, dtype=float)[counted])) is not None:
+            prepared = _spread(prepared, repeats, settings.column_types, keep)
+        elif cases.any():
+            groups = cases
+    rows = prepared.rows
+    if groups is None:
+        columns = np.array([feature.column for feature in prepared.encoder.features])
+        groups = find_copies(rows.features, rows.levels, rows.labels, columns)
+    timeline = None if wanted is None else find_timeline(prepared.encoder, rows.features, time)
+    return replace(prepared, rows=rows._replace(groups=groups), timeline=timeline)
+
+
+def _spread(
+    prepared: Prepared, repeats: np.ndarray, column_types: Mapping[str | int, str] | None, keep: list[int]
+) -> Prepared:
+    """A table of counts as the rows that it stands for. It is encoded anew, since what is rare has changed."""
+    rows, encoder, own = prepared.rows, prepared.encoder, np.repeat(np.arange(len(repeats)), repeats)
+    counted, weights = own if prepared.counted is None else prepared.counted[own], (rows.weights / repeats)[own]
+    keys: dict[str | int, str] = {
+        at: "ignored" for at, column in enumerate(encoder.columns) if column.type == "ignored"
+    }
+    encoder, features = fit_encoder(
+        prepared.table.take(counted), encoder.scaling, {**(column_types or {}), **keys}, 1, keep
+    )
+    columns = tuple(
+        old if at in keys else new
+        for at, (old, new) in enumerate(zip(prepared.encoder.columns, encoder.columns, strict=True))
+    )
+    weights = None if np.ptp(weights) < 1e-9 * weights.max() else weights / weights.mean()
+    rows = Rows(features, rows.labels[own], weights, encoder.levels, rows.n_classes)
+    return replace(prepared, counted=counted, encoder=replace(encoder, columns=columns), rows=rows)

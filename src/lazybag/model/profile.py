@@ -1,0 +1,57 @@
+"""What each column looked like in training, in a few numbers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lazybag.encoding.encoder import Encoder
+from lazybag.encoding.scaling import KNEE, Feature, Scaling
+
+QUANTILES = np.array([0, 0.01, *np.arange(1, 20) / 20, 0.99, 1])
+
+
+class Profile(NamedTuple):
+    """float64 arrays, with an entry for each of `profiled`."""
+
+    gaps: np.ndarray  # the share of rows
+    quantiles: np.ndarray  # (entries, QUANTILES) of a number, in its own units. Zero for a category.
+    shares: np.ndarray  # of all the categories' levels, one category after another
+    novelty: np.ndarray  # the share of new rows that can be expected to hold a level, or a number, not seen before
+    drift: np.ndarray  # how far a number's median moved over the training period, in its own units
+    effect: np.ndarray  # how much the answer depends on it, as a share of the most for any column. Zero if slight.
+
+
+def profiled(encoder: Encoder) -> list[int]:
+    """The features that are a column's own values or codes, and not derived from them."""
+    return [at for at, feature in enumerate(encoder.features) if feature.part in ("value", "code")]
+
+
+def level_shares(encoder: Encoder, profile: Profile) -> list[np.ndarray]:
+    """`Profile.shares`, by entry. What they lack of one is the share of rare levels."""
+    return np.split(profile.shares, np.cumsum(encoder.levels[profiled(encoder)]))[:-1]
+
+
+def is_filled(encoder: Encoder, features: np.ndarray, at: int) -> np.ndarray:
+    """bool (rows,): where the number that gave feature `at` was no gap."""
+    for place in range(at, len(encoder.features)):
+        if encoder.features[place].column != encoder.features[at].column:
+            break
+        if encoder.features[place].part == "gap":
+            return features[:, place] == 0
+    return np.ones(len(features), dtype=bool)
+
+
+@np.errstate(over="ignore")
+def unscaled(feature: Feature, scaling: Scaling, values: np.ndarray) -> np.ndarray:
+    """A feature's values in its column's own units, to float32's precision."""
+    values = np.asarray(values, dtype=float)
+    if feature.is_squashed(scaling):
+        values = np.sign(values) * KNEE * np.expm1(np.abs(values) / KNEE)
+    return np.clip(feature.centre + values / (feature.factor or np.inf), -1e300, 1e300)
+
+
+def spelt(value: float, kind: str, digits: int = 4) -> str:
+    """A value of a column of this type, for people."""
+    if kind == "date" and abs(value) < 1e12:
+        return str(np.datetime64(round(value + 60), "s").astype("datetime64[D]"))  # float32 may fall short of midnight
+    return format(float(f"{value:.{digits}g}"), ",.12g" if abs(value) >= 1e4 else "g")  # a year has no comma
