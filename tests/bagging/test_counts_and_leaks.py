@@ -30,9 +30,10 @@ def test_a_table_of_counts_is_as_good_as_its_rows(columns, scale):
 
 def test_each_row_with_both_labels_weighted_by_its_chance():
     X = np.random.default_rng(0).normal(size=(600, 3))
-    chance = 1 / (1 + np.exp(-2 * X[:, 0]))
+    chance = np.round(1 / (1 + np.exp(-2 * X[:, 0])), 2)
     bag = new_bag().fit(np.tile(X[:400], (2, 1)), np.repeat([1, 0], 400), np.r_[chance[:400], 1 - chance[:400]])
     assert np.abs(bag.predict_proba(X[400:])[:, 1] - chance[400:]).mean() < 0.05
+    assert bag.summary_["oob"]["rows"] <= 800
 
 
 @pytest.mark.parametrize("n_others", [1, 3])

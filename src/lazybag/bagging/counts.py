@@ -27,9 +27,11 @@ def find_cases(data: Rows) -> np.ndarray | None:
     return cases.astype(np.int32) if twins > TWINS_PER_REPEAT * repeats and mixed > LEAST_SHARE else None
 
 
-def count_repeats(weights: np.ndarray) -> np.ndarray | None:
+def count_repeats(weights: np.ndarray, cases: np.ndarray) -> np.ndarray | None:
     """Into how many rows each is to be spread, if the weights are counts, or counts times some factor."""
-    some = weights[:PROBED]
+    some, totals = weights[:PROBED], np.bincount(cases, weights)
+    if np.allclose(totals, totals[0]) and not _are_whole(some).all():  # each label is weighted by its chance
+        return None
     units = np.append(1, weights.min() / np.arange(1, LARGEST_LEAST))[:, None]
     for unit in units[_are_whole(some / units).all(axis=1)][:3]:
         if _are_whole(counts := weights / unit).all():

@@ -91,7 +91,7 @@ def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: 
         if len(names) < 2:
             raise ValueError("All rows are in one group, so none can be left out. Give at least two groups.")
     elif sample_weight is not None and (cases := find_cases(prepared.rows)) is not None:
-        if (repeats := count_repeats(np.asarray(sample_weight, dtype=float)[counted])) is not None:
+        if (repeats := count_repeats(np.asarray(sample_weight, dtype=float)[counted], cases)) is not None:
             prepared = _spread(prepared, repeats, settings.column_types, keep)
         elif cases.any():
             groups = cases

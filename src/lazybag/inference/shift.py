@@ -51,7 +51,7 @@ def _signs(model: Model, profile: Profile, entry: int, at: int, shares: np.ndarr
         signs.append(Sign(entry, least - far, most + far, False, usual, 0.04, words))
     small = np.abs(np.interp([0.1, 0.9], QUANTILES, quantiles)).max() / 10
     share = np.mean(np.abs(quantiles[2:-2]) <= small)
-    if share < 0.8 and len(np.unique(quantiles.astype(np.float32))) > 4 and not profile.drift[entry] > 5 * small:
+    if share < 0.8 and len(set(quantiles)) > 4 and not profile.drift[entry] > 5 * small:
         signs.append(Sign(entry, -small, small, True, share * (1 - gaps), 0.85, f"are within {small:.3g} of zero"))
     return signs
 
