@@ -60,3 +60,22 @@ def test_a_fit_survives_the_loss_of_a_worker(client, recipe, fitted, monkeypatch
     with parallel_config(backend="dask"):
         assert np.array_equal(new_bag(recipe).fit(X, y).predict_proba(X), fitted.predict_proba(X))
     assert not victims
+
+
+def test_a_fit_survives_the_loss_of_the_only_copy_after_a_lull(client, monkeypatch):
+    client.wait_for_workers(2)
+    X, y = customers()
+    expected, real_map, lost = new_bag().fit(X, y).predict_proba(X), Cluster.map, []
+
+    def wait_and_kill(self, function, tasks):
+        if not lost:
+            while len(holders := client.who_has([self._sent])[self._sent.key]) > 1:
+                client.amm.run_once()
+            lost.append(client.run(os.getpid)[holders[0]])
+            os.kill(lost[0], signal.SIGKILL)
+        return real_map(self, function, tasks)
+
+    monkeypatch.setattr(Cluster, "map", wait_and_kill)
+    with parallel_config(backend="dask"):
+        assert np.array_equal(new_bag().fit(X, y).predict_proba(X), expected)
+    assert lost

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from copy import deepcopy
 from typing import Any, Self, TypeAlias
 
@@ -11,6 +12,8 @@ import numpy as np
 from lazybag.training.rows import Rows
 from lazybag.utils.threads import Result, Threads, count_threads, new_halt
 
+ATTEMPTS = 4  # at one job
+
 
 class Cluster:
     """The same calls as `Threads`. joblib would send the table anew for each round, so this uses the client."""
@@ -18,16 +21,39 @@ class Cluster:
     def __init__(self, data: Rows, client: Any) -> None:
         self.data, self._client = data, client
         self.size = max(1, sum(client.nthreads().values()))
-        (self._sent,) = client.scatter([data], broadcast=True, hash=False)  # each copy outlives the others
+        self._sent = self._send()
         self._futures: list[Any] = []
 
     def map(self, function: Callable[[Any, Any, np.ndarray], Result], tasks: Sequence[Any]) -> Iterator[Result]:
         jobs = [_Job(function, task) for task in tasks]
+        self._submit(jobs)
+        return self._results(jobs)
+
+    def _send(self) -> Any:
+        return self._client.scatter([self.data], broadcast=True, hash=False)[0]
+
+    def _submit(self, jobs: list["_Job"]) -> None:
         with warnings.catch_warnings():
             # Members travel in the graph on purpose: scattered, they would be lost with their worker.
             warnings.filterwarnings("ignore", "Sending large graph")
             self._futures = self._client.map(_Job.run, jobs, data=self._sent, pure=False)
-        return (future.result() for future in self._futures)
+
+    def _results(self, jobs: list["_Job"]) -> Iterator[Any]:
+        """In a lull of two seconds Dask's memory manager drops all copies of the table but one.
+
+        If that one is lost with its worker, Dask cancels the jobs. Then the table and they are sent again.
+        """
+        for done in range(len(jobs)):
+            for attempts_left in reversed(range(ATTEMPTS)):
+                try:
+                    result = self._futures[done - len(jobs)].result()
+                    break
+                except CancelledError:
+                    if not attempts_left:
+                        raise
+                    self._sent = self._send()
+                    self._submit(jobs[done:])
+            yield result
 
     def __enter__(self) -> Self:
         return self
