@@ -52,7 +52,7 @@ def test_fit_is_the_estimator_and_says_what_it_read():
 def test_predict_in_blocks_with_kept_columns_and_a_threshold(monkeypatch):
     monkeypatch.setattr(text, "BLOCK", 2000)
     monkeypatch.setattr(reading, "BATCH_ROWS", 150)
-    assert 1 < len(list(reading.read_batches("train.csv", None))) < len(list(reading.read_parts("train.csv")))
+    assert 1 < len(list(reading.read_batches("train.csv"))) < len(list(reading.read_parts("train.csv")))
     found, proba = (
         predicted("model", "train.csv", "--proba", "--keep", "id", "--threshold", 0.8),
         load("model").predict_proba(customers()[0]),
@@ -67,7 +67,7 @@ def test_predict_in_blocks_with_kept_columns_and_a_threshold(monkeypatch):
 def test_cells_or_bytes_fill_a_batch_too(limit, size, monkeypatch):
     monkeypatch.setattr(text, "BLOCK", 2000)
     monkeypatch.setattr(reading, limit, size)
-    batches = list(reading.read_batches("train.csv", None))
+    batches = list(reading.read_batches("train.csv"))
     assert max(batch.frame.height for batch in batches) < 200
     assert pl.concat(batch.frame for batch in batches).equals(reading.read_file("train.csv").frame)
 

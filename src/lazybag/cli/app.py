@@ -12,12 +12,15 @@ import typer
 from typer import Argument, Option
 
 from lazybag import __version__
-from lazybag.cli.flags import TRAINING, setting_flags, with_flags
+from lazybag.cli.flags import TRAINING, setting_flags, with_flags, with_layout
 from lazybag.cli.text import note
+from lazybag.files.options import Layout
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
-Table = Annotated[str, Argument(help="CSV, TSV, Parquet, Excel, ARFF or svmlight; - for standard input.")]
+Table = Annotated[
+    str, Argument(help="CSV, TSV, Excel, Parquet, Feather, JSON Lines, ARFF or svmlight; - for standard input.")
+]
 ModelFile = Annotated[Path, Argument(help="A file that fit wrote.")]
 Target = Annotated[str | None, Option(help="The label column, by name or by position from 0.")]
 Jobs = Annotated[int | None, Option(help="Threads. By default, every core.")]
@@ -39,9 +42,11 @@ def lazybag(
 
 
 @app.command()
+@with_layout
 @with_flags(*TRAINING, *setting_flags(random_state=0, verbose=False))
 def fit(
     table: Table,
+    layout: Layout,
     target: Target = None,
     output: Annotated[Path | None, Option("--output", "-o", help="Save the model here.")] = None,
     report: Report = None,
@@ -51,14 +56,18 @@ def fit(
     """Train a bag on a labelled table."""
     from lazybag.cli import training
 
-    training.fit(table, target, output, report, as_json, **flags)
+    training.fit(table, layout, target, output, report, as_json, **flags)
 
 
 @app.command()
+@with_layout
 def predict(
     model: ModelFile,
     table: Table,
-    output: Annotated[Path | None, Option("--output", "-o", help="A .csv, .tsv, .parquet or .xlsx file.")] = None,
+    layout: Layout,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A .csv, .tsv, .xlsx, .parquet, .feather or .jsonl file.")
+    ] = None,
     proba: Annotated[bool, Option("--proba", help="Add each class's probability.")] = False,
     keep: Annotated[list[str] | None, Option(help="A column to carry through. Repeatable.")] = None,
     threshold: Annotated[
@@ -69,13 +78,15 @@ def predict(
     """Label each row of a table."""
     from lazybag.cli import using
 
-    using.predict(model, table, output, proba, keep or [], threshold, n_jobs)
+    using.predict(model, table, layout, output, proba, keep or [], threshold, n_jobs)
 
 
 @app.command()
+@with_layout
 def evaluate(
     model: ModelFile,
     table: Table,
+    layout: Layout,
     target: Target = None,
     report: Report = None,
     n_jobs: Jobs = None,
@@ -84,15 +95,17 @@ def evaluate(
     """Measure a model on a labelled table."""
     from lazybag.cli import using
 
-    using.evaluate(model, table, target, report, n_jobs, as_json)
+    using.evaluate(model, table, layout, target, report, n_jobs, as_json)
 
 
 @app.command()
+@with_layout
 @with_flags(
     *TRAINING, *setting_flags("width", "time_limit", recipe="paper", n_members=30, random_state=0, verbose=False)
 )
 def select(
     table: Table,
+    layout: Layout,
     target: Target = None,
     widths: Annotated[str, Option(help="Such as 2-20 or 4,8,16.")] = "2-20",
     criterion: Annotated[str, Option(help="oob, aic, mdl, holdout or cv.")] = "oob",
@@ -104,7 +117,7 @@ def select(
     """Train a bag at each width, and compare the criteria for choosing one."""
     from lazybag.cli import training
 
-    training.select(table, target, widths, criterion, output, plot, as_json, **flags)
+    training.select(table, layout, target, widths, criterion, output, plot, as_json, **flags)
 
 
 @app.command()
@@ -124,9 +137,11 @@ def export(model: ModelFile, output: Annotated[Path, Option("--output", "-o", he
 
 
 @app.command()
+@with_layout
 def distill(
     model: ModelFile,
     table: Table,
+    layout: Layout,
     output: Annotated[Path, Option("--output", "-o", help="Save the new model here.")],
     n_jobs: Jobs = None,
     random_state: Annotated[int, Option("--seed", "--random-state", help="The same seed gives the same net.")] = 0,
@@ -134,7 +149,7 @@ def distill(
     """Teach one net to answer as a model does, from its training table or rows like them."""
     from lazybag.cli import training
 
-    training.distill(model, table, output, n_jobs, random_state)
+    training.distill(model, table, layout, output, n_jobs, random_state)
 
 
 @app.command()

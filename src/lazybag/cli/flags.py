@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import fields
+from functools import wraps
 from inspect import Parameter, signature
 from typing import Annotated, Any
 
 from typer import Option
 
+from lazybag.files.options import Layout
 from lazybag.model.parameters import Parameters
 
 FLAGS = {field.name: field.metadata["flag"] for field in fields(Parameters) if field.metadata["flag"]}
@@ -26,6 +28,19 @@ def with_flags(*flags: Parameter) -> Callable[[Any], Any]:
         return command
 
     return decorate
+
+
+def with_layout(command: Any) -> Any:
+    """Give a command that reads a table the flags that overrule the reader. They reach it as its `layout`."""
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        command(layout=Layout(**{option.name: given.pop(option.name) for option in fields(Layout)}), **given)
+
+    flags = [flag(option.name, option.type, option.metadata["help"]) for option in fields(Layout)]
+    own = [given for given in signature(command).parameters.values() if given.name != "layout"]
+    run.__signature__ = signature(command).replace(parameters=[*own, *flags])  # type: ignore[attr-defined]
+    return run
 
 
 def setting_flags(*without: str, **defaults: Any) -> list[Parameter]:

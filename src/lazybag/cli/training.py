@@ -15,9 +15,10 @@ from lazybag.bagging.fit import fit_model, seed_from
 from lazybag.cli.flags import parse_settings
 from lazybag.cli.outputs import check_outputs
 from lazybag.cli.text import describe_model, grid, model_facts, note, note_unlabelled, say, say_json
+from lazybag.cli.using import expected_by
 from lazybag.export.model_file import load_model, save_model
+from lazybag.files.options import Expected, Layout
 from lazybag.files.reading import File, read_file
-from lazybag.files.targets import find_target
 from lazybag.inference.evaluation import evaluate
 from lazybag.model.settings import Settings
 from lazybag.model.summary import Target
@@ -39,6 +40,7 @@ class Job(NamedTuple):
 
 def fit(
     table: str,
+    layout: Layout,
     target: str | None,
     output: Path | None,
     report: Path | None,
@@ -49,7 +51,7 @@ def fit(
 ) -> None:
     started = perf_counter()
     check_outputs([table], output, report)
-    job = _read(table, target, **flags)
+    job = _read(table, layout, target, **flags)
     with _cluster(scheduler), progress_bar(verbose or sys.stderr.isatty()) as progress:
         fitted = fit_model(job.X, job.y, Settings(**job.settings), progress=progress, **job.per_row)
     model, seconds = fitted.model.summarised(target=job.target), perf_counter() - started
@@ -70,6 +72,7 @@ def fit(
 
 def select(
     table: str,
+    layout: Layout,
     target: str | None,
     widths: str,
     criterion: str,
@@ -82,7 +85,7 @@ def select(
     from lazybag.estimators.selection import select_width
 
     check_outputs([table], output, plot)
-    tried, job = _widths(widths), _read(table, target, **flags)
+    tried, job = _widths(widths), _read(table, layout, target, **flags)
     with _cluster(scheduler):
         settings: dict[str, Any] = job.settings | {"verbose": flags["verbose"] or sys.stderr.isatty()}
         found = select_width(job.X, job.y, tried, criterion, **job.per_row, **settings)
@@ -106,13 +109,14 @@ def select(
         found.plot(plot)
 
 
-def distill(path: Path, table: str, output: Path, n_jobs: int | None, random_state: int) -> None:
+def distill(path: Path, table: str, layout: Layout, output: Path, n_jobs: int | None, random_state: int) -> None:
     from lazybag.bagging.default.distillation import distill_model
 
     check_outputs([path, table], output)
     model = load_model(path)
     with progress_bar(sys.stderr.isatty()) as progress:
-        model = distill_model(model, read_file(table, model).table(), seed_from(random_state), n_jobs, progress)
+        rows = read_file(table, layout, expected_by(model)).table()
+        model = distill_model(model, rows, seed_from(random_state), n_jobs, progress)
     save_model(model, output)
     say(describe_model(model))
     note(f"Saved {output}.")
@@ -128,6 +132,7 @@ def _widths(text: str) -> list[int]:
 
 def _read(
     table: str,
+    layout: Layout,
     target: str | None,
     ignore: list[str] | None,
     categorical: list[str] | None,
@@ -139,9 +144,9 @@ def _read(
 ) -> Job:
     settings = parse_settings(settings)
     Settings(**settings)  # a bad flag should not wait for a large file
-    whole = read_file(table)
+    whole = read_file(table, layout, Expected(target=target))
     names = whole.frame.columns
-    at = find_target(names, target)
+    at = whole.target(target)
     if target is None:
         note(f"The target is {names[at]!r}. Choose another with --target.")
     file, y = whole.labelled(at)

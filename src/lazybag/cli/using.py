@@ -10,18 +10,25 @@ import polars as pl
 from lazybag.cli.outputs import check_outputs
 from lazybag.cli.text import describe_measures, describe_model, model_facts, note, note_unlabelled, say, say_json
 from lazybag.export.model_file import load_model
-from lazybag.files.reading import is_batch, known_target, read_batches, read_file
+from lazybag.files.options import Expected, Layout
+from lazybag.files.reading import is_batch, read_batches, read_file
 from lazybag.files.writers import write_table
 from lazybag.inference import evaluation
 from lazybag.inference.predictor import predictor_for
-from lazybag.model.bag import Fit
+from lazybag.model.bag import Fit, Model
 from lazybag.tables.infer import find_column
 from lazybag.utils.checks import check_number
+
+
+def expected_by(model: Model) -> Expected:
+    target, position = model.summary.target or (None, None)
+    return Expected([column.name for column in model.encoder.columns], target, position, model.classes)
 
 
 def predict(
     path: Path,
     table: str,
+    layout: Layout,
     output: Path | None,
     proba: bool,
     keep: list[str],
@@ -39,9 +46,9 @@ def predict(
 
     def answers() -> Iterator[pl.DataFrame]:
         predictor = None
-        for part in read_batches(table, model):
+        for part in read_batches(table, layout, expected_by(model)):
             predictor = predictor or predictor_for(model, inf if is_batch([part]) else part.frame.height)
-            shares = predictor.predict_proba(part.table(), n_jobs)
+            shares = predictor.predict_proba(part.table(), n_jobs) if len(part.lines) else np.empty((0, len(classes)))
             best = shares.argmax(axis=1) if threshold is None else (shares[:, 1] >= threshold).astype(int)
             columns = [classes.gather(best)]
             if proba:
@@ -51,18 +58,19 @@ def predict(
             ]
             if clash := {series.name for series in kept} & {series.name for series in columns}:
                 raise ValueError(f"Cannot keep {clash.pop()!r}: the output has a column of that name. Rename it first.")
-            yield pl.DataFrame(kept + columns)
+            yield part.in_place(pl.DataFrame(kept + columns))
 
     write_table(answers(), output)
 
 
 def evaluate(
-    path: Path, table: str, target: str | None, report: Path | None, n_jobs: int | None, as_json: bool
+    path: Path, table: str, layout: Layout, target: str | None, report: Path | None, n_jobs: int | None, as_json: bool
 ) -> None:
     check_outputs([path, table], report)
     model = load_model(path)
-    whole = read_file(table, model)
-    at = known_target(whole, model, target)
+    expected = expected_by(model)
+    whole = read_file(table, layout, expected)
+    at = whole.target(target, expected)
     file, y = whole.labelled(at, model.classes)
     note_unlabelled(whole.frame.height - len(y))
     rows = evaluation.evaluate(Fit(model), file.table(file.frame.columns[at]), y, n_jobs)

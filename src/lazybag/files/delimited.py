@@ -7,47 +7,43 @@ result is taken when the counts of lines and separators show that the block was 
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
-from functools import reduce
+from collections.abc import Iterator
 from itertools import chain, islice
-from operator import and_
 
 import numpy as np
 import polars as pl
 
-from lazybag.files.header import find_start, usual_length
+from lazybag.files.header import HEAD_ROWS, find_start, usual_length
+from lazybag.files.options import SPACES, Expected, Layout
 from lazybag.files.source import Block, Source, text_block
 
-SPACES = " "
-HEAD_ROWS = 1_000
 HEAD_BYTES = 2**17
+FEWEST_LINES = re.compile(rb"(?:\s*+[^\n]*+){20}")  # in the head, however long they are
 SMALL = 2**16  # bytes, below which polars gains nothing
 
 
-def read_delimited(first: bytes, others: Iterator[bytes], expected: Sequence[str]) -> Source:
-    head = b"".join(islice(io.BytesIO(first), 20))
-    head = first[: first.find(b"\n", max(HEAD_BYTES, len(head))) + 1 or None]
-    separator = _separator(head.decode())
-    numbered = list(islice(_rows(head.decode(), separator, 1, strict=False), HEAD_ROWS))
-    if not numbered:
+def read_delimited(first: bytes, others: Iterator[bytes], line: int, layout: Layout, expected: Expected) -> Source:
+    """`line` is the number of the first line of `first`."""
+    fewest = FEWEST_LINES.match(first)
+    head = first[: first.find(b"\n", max(HEAD_BYTES, fewest.end() if fewest else 0)) + 1 or None]
+    separator = layout.separator or _separator(head.decode())
+    top = _head_rows(head.decode(), separator, line)
+    if not top:
         raise ValueError("It is empty.")
-    start = find_start([row for _, row in numbered], expected)
-    line = (
-        numbered[start.first_row][0]
-        if start.first_row < len(numbered)
-        else numbered[-1][0] + "".join(numbered[-1][1]).count("\n") + 1
-    )
-    skipped = sum(map(len, islice(io.BytesIO(head), line - 1)))
-    padded = any(cell != cell.strip() for _, row in numbered[:30] for cell in row) or f"{separator} ".encode() in head
-    blocks = _blocks(chain([first[skipped:]], others), line, start.names, separator, padded)
-    return Source(blocks, start.has_header, "point" if separator == "," else "")
+    lines, ends, rows = zip(*top, strict=True)
+    start = find_start(rows, layout, expected)
+    body = ends[start.first_row - 1] if start.first_row else lines[0]
+    skipped = sum(map(len, islice(io.BytesIO(head), body - line)))
+    padded = any(cell != cell.strip() for row in rows[:30] for cell in row) or f"{separator} ".encode() in head
+    blocks = _blocks(chain([first[skipped:]], others), body, start.names, separator, padded)
+    return Source(blocks, start.header is not None, separator, by_hand=True, titles=start.titles(lines))
 
 
 def _separator(head: str) -> str:
     """The one that gives the most rows of equal length. Spaces are the last resort, or stand in for uneven tabs."""
     shapes = {}
-    for separator in (mark for mark in "\t;|," + SPACES if mark in head or mark == SPACES):
-        rows = [row for _, row in islice(_rows(head, separator, 1, strict=False), HEAD_ROWS)]
+    for separator in (mark for mark in "\t;|," + SPACES if mark in head or mark == SPACES and "\t" in head):
+        rows = [row for *_, row in _head_rows(head, separator, 1)]
         length, count = usual_length(rows)
         if length > 1:
             shapes[separator] = count / len(rows), length
@@ -59,11 +55,17 @@ def _separator(head: str) -> str:
     return SPACES if spaces[0] > share and (share < 0.3 or (best == "\t" and spaces[1] == length)) else best
 
 
-def _rows(text: str, separator: str, first_line: int, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not blank, with the line on which it starts."""
-    lines: Iterator[str] = io.StringIO(
-        re.sub(rf'" +(?={re.escape(separator)}|\r?$)', '"', text, flags=re.MULTILINE) if separator != SPACES else text
-    )
+def _head_rows(head: str, separator: str, line: int) -> list[tuple[int, int, list[str]]]:
+    filled = (item for item in _rows(head, separator, line, strict=False) if any(map(str.strip, item[2])))
+    return list(islice(filled, HEAD_ROWS))
+
+
+def _rows(text: str, separator: str, first_line: int, strict: bool = True) -> Iterator[tuple[int, int, list[str]]]:
+    """Each row, after the line on which it starts and the line on which the next does."""
+    if separator != SPACES and '" ' in text:  # the csv module takes no padding after a quoted cell
+        mark = re.escape(separator)
+        text = re.sub(rf'(?m)(?:^|(?<={mark})) *+("(?:[^"]++|"")*+")(?: ++(?={mark}|\r?$))?', r"\1", text)
+    lines: Iterator[str] = io.StringIO(text)
     if separator == SPACES:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # polars has no limit, so neither may this
@@ -71,9 +73,7 @@ def _rows(text: str, separator: str, first_line: int, strict: bool = True) -> It
     line = first_line
     try:
         for row in reader:
-            if any(map(str.strip, row)):
-                yield line, row
-            line = first_line + reader.line_num
+            yield line, (line := first_line + reader.line_num), row
     except csv.Error as error:
         if strict:
             raise ValueError(f"Line {line:,} cannot be read ({error}). Check its quotation marks.") from None
@@ -84,15 +84,14 @@ def _blocks(texts: Iterator[bytes], line: int, names: list[str], separator: str,
         octets = np.frombuffer(text, dtype=np.uint8)
         n_lines = int(np.count_nonzero(octets == ord("\n")))
         frame = None
-        if len(text) > SMALL and separator != SPACES:
+        if len(text) > SMALL and separator != SPACES and separator.isascii():
             frame = _regular(text, octets, n_lines + (not text.endswith(b"\n")), names, separator)
-        untidy = padded or (frame is not None and b'"' in text and b'""' in text) or (b"\r" in text and b"\r\r" in text)
         if frame is None:
-            block = _careful(text.decode(), line, names, separator)
+            yield _careful(text.decode(), line, names, separator)
         else:
+            untidy = padded or (b'"' in text and b'""' in text) or (b"\r" in text and b"\r\r" in text)
             frame = frame.select(pl.all().str.strip_chars().replace("", None)) if untidy else frame
-            block = Block(frame, np.arange(line, line + frame.height))
-        yield _without_stray_rows(block)
+            yield Block(frame, np.arange(line, line + frame.height))
         line += n_lines
 
 
@@ -100,30 +99,40 @@ def _regular(text: bytes, octets: np.ndarray, n_lines: int, names: list[str], se
     quoted = b'"' in text
     if quoted and (f'{separator} "'.encode() in text or f'" {separator}'.encode() in text):
         return None
+    extra = np.count_nonzero(octets == ord(separator)) - (len(names) - 1) * n_lines
+    if extra < 0:  # polars would fill each blank line with a whole row of gaps
+        return None
     try:
         frame = pl.read_csv(text, has_header=False, separator=separator, schema=dict.fromkeys(names, pl.String))
     except (pl.exceptions.PolarsError, OSError):  # it takes a block that starts with "x^" for compressed
         return None
-    extra = np.count_nonzero(octets == ord(separator)) - (len(names) - 1) * n_lines
     if quoted:
         extra -= frame.select(pl.sum_horizontal(pl.all().str.count_matches(separator, literal=True).sum())).item()
     return frame if frame.height == n_lines and not extra else None
 
 
 def _careful(text: str, first_line: int, names: list[str], separator: str) -> Block:
-    numbered = list(_rows(text, separator, first_line))
-    for line, row in numbered:
-        if len(row) != len(names):
-            raise ValueError(f"Line {line:,} has {len(row)} cells instead of {len(names)}. Mend or remove that line.")
-    return text_block(names, [row for _, row in numbered], [line for line, _ in numbered])
+    width, rows, lines, blank = len(names), [], [], []
+    written = text.split("\n") if '"' in text and width > 1 else []
+    for line, end, row in _rows(text, separator, first_line):
+        if end > line + 1 and written and _are_rows(written[line - first_line : end - first_line], separator, width):
+            raise ValueError(
+                f"Line {line:,} opens a quotation that runs on to line {end - 1:,}, over what look like rows. "
+                "Remove that quotation mark, or put the cell in quotes and double the mark."
+            )
+        if len(row) != width:
+            if any(map(str.strip, row)):
+                raise ValueError(f"Line {line:,} has {len(row)} cells instead of {width}. Mend or remove that line.")
+            if len(row) < 2 <= width:
+                blank.append(line)
+                continue
+            row = [""] * width
+        rows.append(row)
+        lines.append(line)
+    return text_block(names, rows, lines)._replace(blank=np.array(blank, dtype=int))
 
 
-def _without_stray_rows(block: Block) -> Block:
-    """Leave out blank rows, and the header where files that were joined repeat it."""
-    frame = block.frame
-    first = frame.to_series(0).alias("")  # polars takes a name such as ^a$ for a pattern
-    if not first.has_nulls() and not (first == frame.columns[0]).any():
-        return block
-    blank = reduce(and_, (series.alias("").is_null() for series in frame))
-    keep = ~(blank | reduce(and_, (series.alias("").eq_missing(series.name) for series in frame)))
-    return Block(frame.filter(keep), block.lines[keep.to_numpy()])
+def _are_rows(lines: list[str], separator: str, width: int) -> bool:
+    """Whether the lines of one quoted cell are each a whole row, as between two inch marks. Prose has spaces."""
+    prose = separator == SPACES or (separator != "\t" and any(f"{separator} " in line for line in lines[1:-1] or lines))
+    return not prose and all(line.count(separator) == width - 1 for line in lines if line.strip())

@@ -2,100 +2,127 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
+from lazybag.files.names import Row, header_names, holds_expected
+from lazybag.files.options import Expected, Layout
 from lazybag.tables.dates import parse_date
 from lazybag.tables.frames import position_names
 from lazybag.tables.numbers import parse_number
 from lazybag.tables.words import is_number_gap
 from lazybag.utils.limits import MAX_COLUMNS, check_limit
 
-Row = Sequence[str]
-LOOK_AHEAD = 30  # rows that tell a column of numbers from one of text
+HEAD_ROWS, MOST_COLUMNS = 1_000, 200  # that are looked at
+LOOK_AHEAD = 30  # rows that tell what a column holds, and among which a header is sought
 
 
 class Start(NamedTuple):
     first_row: int  # the index of the first row of data
     names: list[str]
-    has_header: bool
+    header: int | None  # the index of the row that gave the names
+
+    def titles(self, lines: Sequence[int]) -> list[int]:
+        """Of the rows' lines, those that are passed over."""
+        return [line for at, line in enumerate(lines[: self.first_row]) if at != self.header]
 
 
 def usual_length(rows: Sequence[Row]) -> tuple[int, int]:
     """The commonest number of cells in a row, and how many rows have it. Lone cells count only if all are."""
     lengths = Counter(len(row) for row in rows if len(row) > 1)
     n_lone = len(rows) - lengths.total()
-    if not lengths or n_lone > 10 * lengths.total():
-        return 1, n_lone
-    return lengths.most_common(1)[0]
+    return (1, n_lone) if not lengths or n_lone > 10 * lengths.total() else lengths.most_common(1)[0]
 
 
-def find_start(rows: Sequence[Row], expected: Sequence[str]) -> Start:
-    """Pass over titles and comments. `rows` are not blank; `expected` names columns that a header would have."""
-    n_columns = usual_length(rows)[0]
-    check_limit("columns", n_columns, MAX_COLUMNS, "Select fewer columns.")
-    for at, row in enumerate(rows):
-        below = [other for other in rows[at + 1 :] if len(other) == n_columns]
-        filled = [cell.strip() for cell in row if cell.strip()]
-        if below and len(row) == n_columns - 1 > 1 and not _is_header(below[0], below[1:], expected):
-            # R leaves out the name of the row names; other programs end each row of data with a separator.
-            row = ["", *row] if any(other[-1].strip() for other in below) else [*row, ""]
-            if any(row[-1:]) and len({other[0] for other in below}) < len(below):
-                raise ValueError(f"Its header has {n_columns - 1} names, but its rows have {n_columns} cells.")
-        in_use = sum(any(other[column].strip() for other in below[:LOOK_AHEAD]) for column in range(n_columns))
-        if len(row) != n_columns or 2 * len(filled) < in_use or (in_use == 2 and not "".join(row[1:]).strip()):
-            continue
-        if _is_header(row, below, expected):
-            return Start(at + 1, _names(row), True)
-        break
-    titles = (len(row) == 1 < n_columns or row[0].startswith("#") and len(row) != n_columns for row in rows)
-    first = next((at for at, title in enumerate(titles) if not title), 0)
-    return Start(first, position_names(n_columns), False)
-
-
-def _number(cell: str) -> float | None:
-    values = (parse_number(cell, "point"), parse_number(cell, "comma"))
-    return next((value for value in values if value is not None), None)
-
-
-def _is_value(cell: str) -> bool:
-    return _number(cell) is not None or parse_date(cell, "dmy") is not None or parse_date(cell, "mdy") is not None
-
-
-def _is_header(row: Row, below: Sequence[Row], expected: Sequence[str]) -> bool:
-    """A header has words above numbers, and words that do not come again below."""
-    cells = [cell.strip() for cell in row]
-    known = {name.casefold() for name in expected}
-    if expected and 2 * len(known & {cell.casefold() for cell in cells}) >= min(len(known), len(cells)):
-        return True
-    others = [other for other in below if other != row]  # files that were joined repeat their header
-    names, numbers, repeats = 0, [], 0
-    for column, cell in list(enumerate(cells))[-200:]:
-        if is_number_gap(cell):
-            continue
-        sample = [other[column] for other in others[:LOOK_AHEAD] if not is_number_gap(other[column])]
-        if _is_value(cell):
-            numbers.append(_number(cell) or 0.0)
-        elif sample and 2 * sum(map(_is_value, sample[:8])) > len(sample[:8]):
-            names += 1
-        elif any(other[column].strip() == cell for other in others):
-            repeats += 1
-    if len(numbers) > names:  # names such as 0, 1, 2 or 2019, 2020, 2021 run in even steps
-        steps = {round(after - before, 6) for before, after in zip(numbers, numbers[1:], strict=False)}
-        return (
-            len(numbers) > 2
-            and len(steps) == 1
-            and min(steps) > 0
-            and not repeats
-            and bool(below)
-            and (len(numbers) < min(len(cells), 200) or (numbers[0] == 0 and len(numbers) > 3))
+def find_start(rows: Sequence[Row], layout: Layout, expected: Expected) -> Start:
+    """Pass over titles and notes. `rows` are not blank, and begin below the lines that the user skips."""
+    width = usual_length(rows)[0]
+    check_limit("columns", width, MAX_COLUMNS, "Select fewer columns.")
+    first, tops = 0, [0]
+    if layout.skip is None:
+        lone = (len(row) == 1 < width or row[0].startswith("#") and len(row) != width for row in rows)
+        first = next((at for at, title in enumerate(lone) if not title), 0)
+        n_used = sum(map(any, zip(*[row for row in rows if len(row) == width][-LOOK_AHEAD:], strict=True)))
+        tops = [at for at in range(len(rows))[first:][:LOOK_AHEAD] if _could_head(rows, at, width, n_used)]
+    if layout.header is False or not tops:
+        return Start(first, position_names(width), None)
+    named = next((at for at in tops if holds_expected(rows[at], expected)), None)
+    top = tops[0] if named is None else named
+    heading = [top, *(at for at in range(len(rows))[top + 1 : top + 8] if not layout.header and _heads(rows, at, top))]
+    if not (layout.header or named is not None or heading[1:] or _is_header(rows, top, expected)):
+        return Start(first, position_names(width), None)
+    # Of several rows the fullest has the names, and the others have notes, groups or units.
+    names = {at: header_names(rows, at, width) for at in heading}
+    ranks = {at: (holds_expected(names[at], expected), _fullness(rows[at])) for at in heading}
+    best = [at for at in heading if ranks[at] == max(ranks.values())]
+    if best[1:] and _fullness(rows[best[0]]) == width:
+        raise ValueError(
+            f"Its header seems to have several rows: {rows[best[0]][-1]!r} stands above {rows[best[1]][-1]!r}. "
+            "Keep one, name the label with --target, or give --skip and --header."
         )
-    if expected and list(expected) == position_names(len(expected)) and not names:
+    return Start(heading[-1] + 1, names[best[-1]], best[-1])
+
+
+def any_value(cell: str) -> float | None:
+    """The number or the moment that a cell is, in whichever style reads it."""
+    readings = ((parse_number, "point"), (parse_number, "comma"), (parse_date, "dmy"), (parse_date, "mdy"))
+    return next((value for parse, style in readings if (value := parse(cell, style)) is not None), None)
+
+
+def _fullness(row: Row) -> int:
+    return len({*map(str.strip, row)} - {""})
+
+
+def _could_head(rows: Sequence[Row], at: int, width: int, n_used: int) -> bool:
+    """A title fills few cells of its row. A header may be one name short, unless a whole one follows."""
+    row = rows[at]
+    if len(row) == width - 1 > 1:
+        return at + 1 < len(rows) and len(rows[at + 1]) == width and not _is_header(rows, at + 1, Expected())
+    return len(row) == width and 2 * sum(map(bool, row)) + any(row[width // 2 :]) > n_used
+
+
+def _signs(rows: Sequence[Row], at: int) -> tuple[Counter[str], list[float]]:
+    """How a row's cells stand to the columns below them, and those of its cells that are numbers or dates."""
+    row, signs, values = rows[at], Counter[str](), []
+    below = [other for other in rows[at + 1 :] if len(other) == len(row) and other != row]  # joined files repeat it
+    for column in (column for column in range(len(row))[-MOST_COLUMNS:] if not is_number_gap(row[column])):
+        sample = [other[column] for other in below[:LOOK_AHEAD] if not is_number_gap(other[column])]
+        if (value := any_value(row[column])) is not None:
+            values.append(value)
+        if any(other[column] == row[column] for other in below):
+            signs["word again" if value is None else "value again"] += 1
+        elif value is None and 2 * sum(any_value(cell) is not None for cell in sample[:7]) > len(sample[:7]):
+            signs["above values"] += 1
+        elif value is None:
+            signs["above categories" if len(sample) > 3 * len(set(sample)) else "above text"] += 1
+    return signs, values
+
+
+def _is_header(rows: Sequence[Row], at: int, expected: Expected) -> bool:
+    """A header has words that do not come again below. Any numbers in it, such as years, are in order."""
+    row, (signs, values) = rows[at], _signs(rows, at)
+    names, kinds, again = signs["above values"], signs["above categories"], signs["word again"]
+    if names >= max(len(values) + again, 1) or len(row) > 3 and all(cell == str(n) for n, cell in enumerate(row)):
+        return True
+    steps = {round(after - before, 6) for before, after in pairwise(values)}
+    if not names and row in rows[at + 1 : at + 9] or steps and min(steps) <= 0 <= max(steps):
         return False
-    return names > repeats if names else 4 * repeats < len(cells) and len(others) == len(below)
+    if not values:  # where training had no header, words alone are not enough
+        return names + kinds >= again and not {"x0", "x1"} & {*expected.names}
+    if again or signs.total() == signs["value again"] or not rows[at + 1 :]:
+        return False
+    years = all(1900 <= value <= 2100 and not value % 1 for value in values)
+    series = len(values) > 1 and (years or kinds > 0 and kinds + len(values) > 3)
+    return (len(values) > 2 and len(steps) == 1) or (not signs["value again"] and (names > 0 or series))
 
 
-def _names(row: Row) -> list[str]:
-    names = [" ".join(cell.split()) or f"unnamed: {at}" for at, cell in enumerate(row)]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"More than one column is named {repeated[0]!r}. Give each its own name.")
-    return names
+def _heads(rows: Sequence[Row], at: int, top: int) -> bool:
+    """Whether a row below the `top` one is more of the heading. One word alone among numbers is a stray cell."""
+    row = rows[at]
+    if len(row) != len(rows[top]) or row == rows[top] or any(any_value(c) is not None for c in row[-MOST_COLUMNS:]):
+        return False
+    signs, fuller = _signs(rows, at)[0], _fullness(row) - _fullness(rows[top])
+    if signs["word again"] or signs["above values"] + signs["above categories"] // 2 * (fuller > 0) <= (fuller == 0):
+        return False
+    between = ((all(rows[other]), _signs(rows, other)[0]) for other in range(top + 1, at))
+    return not any(seen["word again"] or full and not seen["above values"] for full, seen in between)

@@ -3,21 +3,23 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from lazybag.files.formats import open_table
-from lazybag.files.source import Block, Source
+from lazybag.files.names import UNNAMED
+from lazybag.files.opening import open_table
+from lazybag.files.options import Expected, Layout
+from lazybag.files.source import NO_LINES, Source
 from lazybag.files.targets import find_target, read_labels
 from lazybag.files.typed import typed_frame
-from lazybag.model.bag import Model
-from lazybag.tables.frames import Table, as_table
+from lazybag.tables.frames import Table, as_table, spell
 from lazybag.tables.infer import find_name
 from lazybag.utils.limits import MAX_CELLS, check_limit
 
 BATCH_ROWS, BATCH_CELLS, BATCH_BYTES = 16_000, 2_000_000, 12_000_000  # any one of these fills a batch
+NOTHING = Expected()
 
 
 class File(NamedTuple):
@@ -26,12 +28,30 @@ class File(NamedTuple):
     frame: pl.DataFrame
     lines: np.ndarray
     source: Source
+    passed: np.ndarray = NO_LINES  # the lines of rows that were passed over, but keep their places
 
     def table(self, *without: str) -> Table:
         frame = self.frame[[name for name in self.frame.columns if name not in without]]
         if not frame.width:
-            raise ValueError("The table has no column besides the label. Check what separates its cells.")
-        return replace(as_table(frame), number_style=self.source.number_style, lines=self.lines, unit=self.source.unit)
+            raise ValueError("The table has no column besides the label. Name what separates its cells: --separator.")
+        table = replace(as_table(frame), number_style="point" * (self.source.separator == ","))
+        return replace(table, separator=self.source.separator, lines=self.lines, unit=self.source.unit)
+
+    def target(self, wanted: str | int | None, expected: Expected = NOTHING) -> int:
+        """The position of the label column. Neither a stored index nor notes in the margin are so by default."""
+        names = self.frame.columns
+        if wanted is not None:
+            return find_target(names, wanted)
+        if expected.target is not None:
+            if (at := find_name(expected.target, names)) is None:
+                raise ValueError(f"The table lacks the label column {expected.target!r}. Name another with --target.")
+            return at
+        margins = [s.name for s in self.frame if s.name.startswith(UNNAMED) and 2 * s.null_count() > len(s)]
+        likely = [name for name in names if name not in margins and name not in self.source.index] or names
+        name = likely[find_target(likely, None)]
+        if name in expected.names:
+            raise ValueError("The table has no column that looks like the label. Name it with --target.")
+        return names.index(name)
 
     def labelled(self, target: int, classes: np.ndarray | None = None) -> tuple["File", np.ndarray]:
         """The rows that have a label, and their labels."""
@@ -40,35 +60,46 @@ class File(NamedTuple):
             raise ValueError(f"No row has a label in column {self.frame.columns[target]!r}.")
         return self if present.all() else File(self.frame.filter(present), self.lines[present], self.source), y
 
+    def in_place(self, answers: pl.DataFrame) -> pl.DataFrame:
+        """An answer for each row, with empty ones where rows were passed over."""
+        if not len(self.passed):
+            return answers
+        return pl.concat([answers, answers.clear(len(self.passed))])[np.append(self.lines, self.passed).argsort()]
 
-def read_file(path: str | Path, model: Model | None = None) -> File:
+
+def read_file(path: str | Path, layout: Layout | None = None, expected: Expected = NOTHING) -> File:
     parts, n_cells = [], 0
-    for part in read_parts(path, model):
+    for part in read_parts(path, layout, expected):
         parts.append(part)
         n_cells += part.frame.height * part.frame.width
         check_limit("cells", n_cells, MAX_CELLS, "Use fewer rows or columns.")
-    frame, lines, source = _joined(parts)
-    spacers = [
+    file = _joined(parts)
+    frame, names = file.frame, file.frame.columns
+    edges = () if file.source.has_header else (names[-1],)
+    kept = [
         series.name
         for series in frame
-        if series.null_count() == frame.height
-        and (series.name.startswith("unnamed: ") or (not source.has_header and series.name == frame.columns[-1]))
+        if expected.names or series.count() or not (series.name.startswith(UNNAMED) or series.name in edges)
     ]
-    return File(frame.drop(spacers if model is None else []), lines, source)
+    return file if kept == names else file._replace(frame=frame[kept])
 
 
-def read_parts(path: str | Path, model: Model | None = None) -> Iterator[File]:
-    """A file block by block. With no header, its columns take the names that the `model` knows."""
-    names = [column.name for column in model.encoder.columns] if model else []
-    with open_table(path, names) as source:
+def read_parts(path: str | Path, layout: Layout | None = None, expected: Expected = NOTHING) -> Iterator[File]:
+    """A file block by block. With no header, its columns take the names that are `expected`."""
+    with open_table(path, layout or Layout(), expected) as source:
+        names = None
         for block in source.blocks:
-            yield File(*(_named(block, model) if model and not source.has_header else block), source)
+            frame = block.frame
+            if expected.names and not source.has_header:
+                names = names or _names_by_position(frame, expected)
+                frame = frame.rename(dict(zip(frame.columns, names, strict=True)))
+            yield File(frame, block.lines, source, block.passed)
 
 
-def read_batches(path: str | Path, model: Model | None) -> Iterator[File]:
+def read_batches(path: str | Path, layout: Layout | None = None, expected: Expected = NOTHING) -> Iterator[File]:
     """Parts, joined where they have few rows: each column of a batch has a fixed cost, that of 10,000 cells."""
     parts = []
-    for part in read_parts(path, model):
+    for part in read_parts(path, layout, expected):
         parts.append(part)
         if is_batch(parts):
             yield _joined(parts)
@@ -84,55 +115,75 @@ def is_batch(parts: list[File]) -> bool:
 
 
 def _joined(parts: list[File]) -> File:
-    frame = pl.concat([part.frame for part in parts], rechunk=False)
-    return File(frame, np.concatenate([part.lines for part in parts]), parts[0].source)
+    if len(parts) == 1:
+        return parts[0]
+    frames, lines, sources, passed = zip(*parts, strict=True)
+    how: Any = "vertical" if sources[0].by_hand else "diagonal_relaxed"  # JSON Lines may bring new keys and types
+    return File(pl.concat(frames, how=how, rechunk=False), np.concatenate(lines), sources[0], np.concatenate(passed))
 
 
-def _named(block: Block, model: Model) -> Block:
-    names = [column.name for column in model.encoder.columns]
-    if block.frame.width == len(names) + 1:
-        target = model.summary.target or ("class", len(names))
-        names.insert(target[1], target[0])
-    if block.frame.width != len(names):
-        raise ValueError(
-            f"The table has no header and {block.frame.width} columns, but the model was trained on {len(names)} "
-            "besides the label. Give the same columns, or add a header."
-        )
-    return block._replace(frame=block.frame.rename(dict(zip(block.frame.columns, names, strict=True))))
+def _names_by_position(frame: pl.DataFrame, expected: Expected) -> list[str]:
+    """One column more than training's is the label only if it holds labels. A key would shift all the others."""
+    names, width = list(expected.names), frame.width
+    at = len(names) if expected.position is None else expected.position
+    if width == len(names):
+        return names
+    if width == len(names) + 1 and _holds_labels(frame, at, expected.classes):
+        return [*names[:at], expected.target or "class", *names[at:]]
+    if width > len(names) and not frame.to_series(-1).count():  # each line ends with a separator
+        return [*_names_by_position(frame[:, :-1], expected), f"{UNNAMED}{width - 1}"]
+    raise ValueError(
+        f"The table has no header and {width} columns, but the model was trained on {len(names)} besides the label"
+        + (f", and column {at} does not hold labels" if width == len(names) + 1 else "")
+        + ". Give the same columns, or add a header."
+    )
 
 
-def known_target(file: File, model: Model, wanted: str | None) -> int:
-    """The position of the label column in a table to evaluate on."""
-    names = file.frame.columns
-    if wanted is None and model.summary.target:
-        name = model.summary.target.name
-        if (at := find_name(name, names)) is None:
-            raise ValueError(f"The table lacks the label column {name!r}. Name another with --target.")
-        return at
-    at = find_target(names, wanted)
-    if wanted is None and names[at] in [column.name for column in model.encoder.columns]:
-        raise ValueError("The table has no column that looks like the label. Name it with --target.")
-    return at
+def _holds_labels(frame: pl.DataFrame, at: int, classes: np.ndarray | None) -> bool:
+    if classes is None:
+        return True
+    known = {spell(label).strip().casefold() for label in classes.tolist()}
+    labels = read_labels(frame[:1000], at, classes)[0].tolist()
+    return 2 * sum(spell(label).casefold() in known for label in labels) >= len(labels)
 
 
-def read_table(path: str | Path, target: str | int | None = None) -> pl.DataFrame:
+def read_table(
+    path: str | Path,
+    target: str | int | None = None,
+    *,
+    header: bool | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    skip: int | None = None,
+    sheet: str | int | None = None,
+) -> pl.DataFrame:
     """Read a table as the command line does.
 
     Parameters
     ----------
     path : str or Path
-        CSV, TSV or other delimited text, Parquet, Excel, ARFF or svmlight, gzipped or not.
-        ``"-"`` is standard input.
+        CSV, TSV or other delimited text, Excel, Parquet, Feather, JSON Lines, ARFF or svmlight; bare, or
+        packed with gzip, bz2, xz or zip. ``"-"`` is standard input.
     target : str or int, optional
         The label column, in which words such as ``NA`` and ``None`` are classes, not gaps. By default
-        one named class, label or target, or else the last.
+        one named class, label or target, or else the last. A row that holds this name is the header.
+    header : bool, optional
+        Whether the table's first row names its columns. This and the rest are found out if not given.
+    separator : str, optional
+        The character between cells. A space stands for runs of spaces and tabs.
+    encoding : str, optional
+        Any that Python knows. UTF-8, UTF-16 and Windows-1252 need not be named.
+    skip : int, optional
+        How many lines, or rows of a sheet, stand above the table.
+    sheet : str or int, optional
+        A workbook's sheet, by name or by position from 0.
 
     Returns
     -------
     polars.DataFrame
         Numbers, dates and tidy text, with null for each gap. Without a header, the columns are named
-        ``x0``, ``x1`` and so on. Rows without a label are kept.
+        ``x0``, ``x1`` and so on. Rows without a label are kept. A warning counts what was passed over.
     """
-    file = read_file(path)
-    label_at = find_target(file.frame.columns, target)
-    return typed_frame(file.frame, file.table(), label_at)
+    options: Any = header, separator, encoding, skip, sheet
+    file = read_file(path, Layout(*options), Expected(target=target if isinstance(target, str) else None))
+    return typed_frame(file.frame, file.table(), file.target(target))

@@ -7,18 +7,25 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+NO_LINES = np.zeros(0, dtype=int)
+
 
 class Block(NamedTuple):
     frame: pl.DataFrame  # the cells of a text file are still text
     lines: np.ndarray  # where each row is in the file, from 1
+    blank: np.ndarray = NO_LINES  # lines that hold no row at all
+    passed: np.ndarray = NO_LINES  # rows that were taken out, but keep their place among the answers
 
 
 @dataclass(frozen=True)
 class Source:
     blocks: Iterator[Block]
     has_header: bool = True
-    number_style: str = ""
+    separator: str = ""  # of delimited text
     unit: str = "line"  # what `Block.lines` counts
+    by_hand: bool = False  # people edit this format, and may have put more in it than rows
+    titles: Sequence[int] = ()  # lines around the header that were passed over
+    index: Sequence[str] = ()  # columns that hold pandas' row labels
 
 
 def text_block(names: list[str], rows: Sequence[Sequence[str]], lines: Sequence[int]) -> Block:

@@ -1,8 +1,14 @@
-"""Writing predictions, a block at a time, as CSV, Parquet or Excel."""
+"""Writing predictions, a block at a time, in the format that the file's name asks for."""
 
+import bz2
 import gzip
+import lzma
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,12 +16,18 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
-from lazybag.tables.frames import spell
+from lazybag.files.spelling import spelt
 from lazybag.utils.atomic import replacing
 
-EXCEL_ROWS, EXCEL_CHARACTERS = 1_048_576, 32_767
+EXCEL_ROWS, EXCEL_DIGITS = 1_048_576, 15
+EXCEL_FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
+COMPRESSORS: dict[str, Callable[[Any], Any]] = {
+    ".gz": lambda file: gzip.GzipFile("", "wb", 6, file),
+    ".bz2": partial(bz2.BZ2File, mode="wb"),
+    ".xz": partial(lzma.LZMAFile, mode="wb"),
+}
 FORMULA = r"^\s*[=+\-@]\s*\S|^[\t\r]"
-NUMBER = r"^[+-](\d[\d.,]*|\.\d+)([eE][+-]?\d+)?$"
+NUMBER = r"^[+-](\d[\d.,:]*|\.\d+)([eE][+-]?\d+)?$"
 
 
 def write_table(frames: Iterator[pl.DataFrame], path: Path | None) -> None:
@@ -24,20 +36,22 @@ def write_table(frames: Iterator[pl.DataFrame], path: Path | None) -> None:
         _write_csv(frames, sys.stdout.buffer, ",")
         sys.stdout.buffer.flush()
         return
-    ending = path.name.lower()
-    separator = "\t" if ending.removesuffix(".gz").endswith(".tsv") else ","
-    if ending.endswith((".xls", ".ods", ".json")):
-        raise ValueError(f"Cannot write {path.suffix} files. Use .csv, .tsv, .parquet or .xlsx.")
-    with replacing(path) as file:
-        if ending.endswith((".parquet", ".pq")):
-            _write_parquet(frames, file)
-        elif ending.endswith(".xlsx"):
+    name = Path(path.name.lower())
+    packed = COMPRESSORS.get(name.suffix, nullcontext)
+    ending = Path(name.stem).suffix if name.suffix in COMPRESSORS else name.suffix
+    if ending in (".xls", ".ods", ".json", ".zip", ".zst", ".arff"):
+        raise ValueError(f"Cannot write {ending} files. Use .csv, .tsv, .xlsx, .parquet, .feather or .jsonl.")
+    with replacing(path) as bare, packed(bare) as file:
+        if ending in (".parquet", ".pq", ".feather", ".arrow"):
+            _write_columns(frames, file, parquet=ending[1] == "p")
+        elif ending == ".xlsx":
             _write_excel(frames, file)
-        elif ending.endswith(".gz"):
-            with gzip.GzipFile("", "wb", 6, file) as packed:
-                _write_csv(frames, packed, separator)
+        elif ending in (".jsonl", ".ndjson"):
+            for frame in frames:
+                columns = [_spelt(s).alias(s.name) if s.dtype in (pl.Binary, pl.Duration) else s for s in frame]
+                file.write(pl.DataFrame(columns).write_ndjson().encode())
         else:
-            _write_csv(frames, file, separator)
+            _write_csv(frames, file, "\t" if ending == ".tsv" else ",")
 
 
 def _as_text(cells: pl.Series) -> pl.Series:
@@ -48,7 +62,9 @@ def _as_text(cells: pl.Series) -> pl.Series:
 def _write_csv(frames: Iterator[pl.DataFrame], file: Any, separator: str) -> None:
     for at, frame in enumerate(frames):
         names = _as_text(pl.Series(frame.columns))
-        columns = [series if _is_plain(series) else _as_text(_spelt(series)) for series in frame]
+        columns = [series if _is_plain(series) else _as_text(_spelt(series.alias(""))) for series in frame]
+        if len(columns) == 1 and columns[0].has_nulls():  # most readers would pass over a blank line
+            columns = [columns[0].cast(pl.String).fill_null("")]
         safe = pl.DataFrame([series.alias(name) for series, name in zip(columns, names, strict=True)])
         file.write(safe.write_csv(include_header=not at, separator=separator).encode())
 
@@ -60,16 +76,20 @@ def _is_plain(series: pl.Series) -> bool:
 def _spelt(series: pl.Series) -> pl.Series:
     if series.dtype == pl.String:
         return series
-    return pl.Series([None if value is None else spell(value) for value in series.to_list()], dtype=pl.String)
+    return pl.Series([None if value is None else spelt(value) for value in series.to_list()], dtype=pl.String)
 
 
-def _write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
-    with TemporaryDirectory() as folder:  # polars cannot add to a Parquet file, but can join many as a stream
+def _write_columns(frames: Iterator[pl.DataFrame], file: BinaryIO, parquet: bool) -> None:
+    with TemporaryDirectory() as folder:  # polars cannot add to such a file, but can join many as a stream
         parts = []
         for at, frame in enumerate(frames):
             parts.append(Path(folder, f"{at}.arrow"))
             frame.write_ipc(parts[-1], compression="lz4")
-        pl.scan_ipc(parts).sink_parquet(file)
+        joined = pl.concat([pl.scan_ipc(part, glob=False) for part in parts], how="vertical_relaxed")
+        if parquet:
+            joined.sink_parquet(file)
+        else:
+            joined.sink_ipc(file, compat_level=pl.CompatLevel.oldest())
 
 
 def _write_excel(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
@@ -79,8 +99,8 @@ def _write_excel(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
     options = {"constant_memory": True, "nan_inf_to_errors": True, "remove_timezone": True}
     with TemporaryDirectory() as folder:
         packed = BytesIO()
-        book = Workbook(packed, options | {"default_date_format": "yyyy-mm-dd hh:mm:ss", "tmpdir": folder})
-        _fill_sheet(frames, book.add_worksheet("predictions"))
+        book = Workbook(packed, options | {"tmpdir": folder})
+        _fill_sheet(frames, book)
         try:
             book.close()
         except FileCreateError as error:
@@ -88,18 +108,26 @@ def _write_excel(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
     file.write(packed.getbuffer())
 
 
-def _fill_sheet(frames: Iterator[pl.DataFrame], sheet: Any) -> None:
-    row = 0
+def _fill_sheet(frames: Iterator[pl.DataFrame], book: Any) -> None:
+    sheet, row = book.add_worksheet("predictions"), 0
+    formats = {kind: book.add_format({"num_format": form}) for kind, form in EXCEL_FORMATS.items()}
     for frame in frames:
         if row + frame.height >= EXCEL_ROWS:
             raise ValueError(f"An Excel sheet holds only {EXCEL_ROWS:,} rows. Write .csv or .parquet instead.")
         for cells in [*([] if row else [frame.columns]), *frame.iter_rows()]:
             for column, cell in enumerate(cells):
-                if isinstance(cell, str) and len(cell) > EXCEL_CHARACTERS:
+                if _excel_holds(cell):
+                    value = cell / timedelta(days=1) if isinstance(cell, timedelta) else cell
+                    sheet.write(row, column, value, formats.get(type(cell)))
+                elif sheet.write_string(row, column, spelt(cell)):
                     raise ValueError(f"Row {row:,} has more text than an Excel cell holds. Write .csv instead.")
-                exact = isinstance(cell, int) and abs(cell) >= 10**15  # Excel keeps 15 digits of a number
-                if exact or isinstance(cell, str | bytes | list | dict) or getattr(cell, "year", 1900) < 1900:
-                    sheet.write_string(row, column, str(cell))
-                else:
-                    sheet.write(row, column, cell)
             row += 1
+
+
+def _excel_holds(cell: Any) -> bool:
+    """Whether a cell that is not text comes back from Excel as it went in."""
+    if isinstance(cell, int | Decimal):
+        return abs(cell) < 10**EXCEL_DIGITS and Decimal(f"{float(cell):.{EXCEL_DIGITS}g}") == cell
+    if isinstance(cell, timedelta):
+        return cell.days >= 0 and not cell.microseconds % 1000
+    return cell is None or isinstance(cell, float | time) or getattr(cell, "year", 0) >= 1900
