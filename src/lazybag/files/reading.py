@@ -75,13 +75,9 @@ def read_file(path: str | Path, layout: Layout | None = None, expected: Expected
         check_limit("cells", n_cells, MAX_CELLS, "Use fewer rows or columns.")
     file = _joined(parts)
     frame, names = file.frame, file.frame.columns
-    edges = () if file.source.has_header else (names[-1],)
-    kept = [
-        series.name
-        for series in frame
-        if expected.names or series.count() or not (series.name.startswith(UNNAMED) or series.name in edges)
-    ]
-    return file if kept == names else file._replace(frame=frame[kept])
+    unnamed = [name for name in names if name.startswith(UNNAMED)] if file.source.has_header else names[-1:]
+    spacers = {name for name in unnamed if not expected.names and frame.get_column(name).null_count() == frame.height}
+    return file._replace(frame=frame[[name for name in names if name not in spacers]]) if spacers else file
 
 
 def read_parts(path: str | Path, layout: Layout | None = None, expected: Expected = NOTHING) -> Iterator[File]:
