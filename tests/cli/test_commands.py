@@ -130,6 +130,30 @@ def test_evaluate_leaves_out_unlabelled_rows_and_counts_new_classes_wrong():
     assert "Left out 2 rows" in run.err and "'maybe'" in run.err
 
 
+@pytest.mark.filterwarnings("always::UserWarning")
+def test_a_streamed_file_is_judged_once_and_as_a_whole(monkeypatch):
+    monkeypatch.setattr(text, "BLOCK", 2000)
+    monkeypatch.setattr(reading, "BATCH_ROWS", 40)
+    X = customers(1000, seed=2)[0].sort_values("spend")
+    X.to_csv("sorted.csv", index=False), X.assign(spend=X.spend * 1000).to_csv("cents.csv", index=False)
+    assert "no longer looks" not in lazybag("predict", "model", "sorted.csv").err
+    assert lazybag("predict", "model", "cents.csv").err.count("'spend' no longer looks") == 1
+
+
+def test_training_rows_get_the_honest_figure_only_with_their_labels():
+    table = pd.read_csv("train.csv", dtype=str)
+    table.assign(Label=table.Label[::-1].tolist()).to_csv("relabelled.csv", index=False)
+    same, other = (lazybag("evaluate", "model", name).err for name in ("train.csv", "relabelled.csv"))
+    assert "training rows" in same and "training rows" in other
+    assert "Out-of-bag" in same and "Out-of-bag" not in other
+
+
+def test_the_time_column_is_found_among_the_file_s_columns():
+    pd.read_csv("train.csv")[["Label", "joined", "spend"]].to_csv("timed.csv", index=False)
+    assert json.loads(lazybag("fit", "timed.csv", "--time", 1, "--json").out)["time_column"] == "joined"
+    assert "is the target" in lazybag("fit", "timed.csv", "--time", 0).err
+
+
 def test_flags_reach_the_model():
     pd.read_csv("train.csv").assign(w=2, shop=np.arange(400) // 9).to_csv("more.csv", index=False)
     flags = "--recipe paper --width 3 --n-members 4 --patience 5 --margin 0.2 --objective cb-sse"

@@ -160,6 +160,10 @@ def _read(
         raise ValueError(
             f"{names[at]!r} is the target, so it cannot be ignored or given a type. Choose another with --target."
         )
+    if settings["time_column"] not in ("auto", None):  # a position counts the target too
+        settings["time_column"] = names[find_column(settings["time_column"], names)]
+        if settings["time_column"] == names[at]:
+            raise ValueError(f"{names[at]!r} is the target, so it cannot order the rows. Choose another with --time.")
     per_row: dict[str, Any] = {}
     if groups is not None:
         text = as_text(from_polars(file.frame.to_series(find_column(groups, names))))

@@ -45,10 +45,14 @@ def predict(
         note(f"Answering {classes[1]!r} where its probability is at least {threshold:g}.")
 
     def answers() -> Iterator[pl.DataFrame]:
-        predictor = None
+        predictor, counts, n_rows = None, np.zeros(()), 0
         for part in read_batches(table, layout, expected_by(model)):
             predictor = predictor or predictor_for(model, inf if is_batch([part]) else part.frame.height)
-            shares = predictor.predict_proba(part.table(), n_jobs) if len(part.lines) else np.empty((0, len(classes)))
+            shares = np.empty((0, len(classes)))
+            if part.frame.height:
+                n_new, values_of = model.encoder.read(part.table())
+                shares = predictor.from_values(n_new, values_of, n_jobs)
+                counts, n_rows = counts + predictor.watch.count(values_of, n_new), n_rows + n_new
             best = shares.argmax(axis=1) if threshold is None else (shares[:, 1] >= threshold).astype(int)
             columns = [classes.gather(best)]
             if proba:
@@ -59,6 +63,8 @@ def predict(
             if clash := {series.name for series in kept} & {series.name for series in columns}:
                 raise ValueError(f"Cannot keep {clash.pop()!r}: the output has a column of that name. Rename it first.")
             yield part.in_place(pl.DataFrame(kept + columns))
+        if predictor:  # once, because each batch of a sorted file is unlike the whole
+            predictor.watch.warn(counts, n_rows)
 
     write_table(answers(), output)
 
@@ -75,8 +81,8 @@ def evaluate(
     note_unlabelled(whole.frame.height - len(y))
     rows = evaluation.evaluate(Fit(model), file.table(file.frame.columns[at]), y, n_jobs)
     if rows.seen:
-        honest = model.summary.oob.accuracy
-        note(f"These are the training rows, which flatter the model. Out-of-bag accuracy was {honest:.2%}.")
+        honest = f" Out-of-bag accuracy was {model.summary.oob.accuracy:.2%}." if rows.seen_labels else ""
+        note(f"These are the training rows, which flatter the model.{honest}")
     if as_json:
         say_json(
             {

@@ -46,7 +46,7 @@ def read_svmlight(content: bytes, first_line: int, expected: Expected) -> Source
 
 def _check_base(has_zero: bool, last: int, known: list[int], expected: Expected) -> None:
     """Without an index 0, a file may count from 0 or from 1, and scikit-learn's reader shifts it by a column."""
-    by_index = expected.target == LABEL  # training read this format too
+    by_index = (expected.target, expected.position) == (LABEL, 0)  # training read this format too
     if has_zero and by_index and 0 not in known:
         raise ValueError("It counts its columns from 0, but the file of training counted from 1. Save both alike.")
     if not has_zero and 0 in known and (not by_index or last == max(known) + 1):
