@@ -6,7 +6,6 @@ import io
 import json
 from datetime import datetime
 
-import numpy as np
 import openpyxl
 import polars as pl
 import pytest
@@ -19,7 +18,7 @@ from lazybag import read_table
 from lazybag.files import delimited, text
 from lazybag.files.reading import read_file
 from lazybag.tables.dates import parse_date
-from lazybag.tables.numbers import parse_number, parse_numbers
+from lazybag.tables.numbers import parse_number
 
 NAMES = ["price", "weight", "town", "day", "class"]
 ROWS = [
@@ -197,13 +196,6 @@ def test_published_files():
 @given(st.floats(-1e12, 1e12).map(lambda value: round(value, 4)))
 def test_numbers_survive_their_spellings(value):
     assert parse_number(f"{value:,.4f}", "point") == parse_number(german(value), "comma") == value
-
-
-@fuzz
-@given(st.text("0123456789.,+-eE _xinfa", max_size=7), st.sampled_from(["point", "comma"]))
-def test_polars_and_python_read_the_same_numbers(spelling, style):
-    expected = parse_number(spelling, style)
-    np.testing.assert_equal(parse_numbers(pl.Series([spelling]), style)[0][0], np.nan if expected is None else expected)
 
 
 @fuzz

@@ -1,5 +1,6 @@
 """A category is its code, or -1 if it is rare."""
 
+import re
 from collections.abc import Sequence
 from unicodedata import normalize
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from lazybag.encoding.column import ColumnEncoder, Graph
 from lazybag.encoding.scaling import Feature, Part, Scaling
+from lazybag.tables.frames import Raw, as_text
 from lazybag.tables.infer import IDENTIFIES
-from lazybag.tables.schema import RARE, Column
+from lazybag.tables.schema import RARE, Column, Reader
 from lazybag.tables.words import GAP_WORDS, tidy
 
 
@@ -26,6 +28,9 @@ class Category(ColumnEncoder):
     def parts(self) -> dict[str, Part]:
         return {"code": Part(self.n_categories, scaled=False)}
 
+    def sources(self, raw: Raw, reader: Reader) -> list[np.ndarray]:
+        return [as_text(raw).map(self.code)]
+
     @property
     def inputs(self) -> dict[str, type]:
         return {"": str}
@@ -34,9 +39,10 @@ class Category(ColumnEncoder):
         return code_node(graph, self, inputs[0])
 
 
-def code_node(graph: Graph, column: Column, strings: str) -> str:
-    """The graph knows each spelling seen in training, and its plainest variations."""
+def code_node(graph: Graph, column: Column, strings: str, other: int = RARE) -> str:
+    """The graph knows each spelling seen in training, and its plainest variations. Any other gets the code `other`."""
     words = {*column.codes, *map(tidy, column.codes), *GAP_WORDS}
+    words |= {word[:-1] for word in words if re.fullmatch(r"-?\d+\.\d{3}0", word)}  # as `spell_exactly` lengthened them
     words |= {normalize("NFD", word) for word in words}
     spellings = sorted({form for word in words for form in (word, word.lower(), word.upper(), word.capitalize())})
     codes = graph(
@@ -44,7 +50,7 @@ def code_node(graph: Graph, column: Column, strings: str) -> str:
         strings,
         domain="ai.onnx.ml",
         keys_strings=spellings,
-        values_int64s=list(map(column.code, spellings)),
-        default_int64=RARE,
+        values_int64s=[max(column.code(spelling), other) for spelling in spellings],
+        default_int64=other,
     )
     return graph.double(codes)

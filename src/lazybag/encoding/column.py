@@ -9,7 +9,7 @@ import numpy as np
 from lazybag.encoding.scaling import Feature, Part, Scaling
 from lazybag.tables.frames import Raw
 from lazybag.tables.infer import Inspector
-from lazybag.tables.schema import Column
+from lazybag.tables.schema import Column, Reader
 from lazybag.utils.checks import fits, require
 
 
@@ -30,12 +30,13 @@ class ColumnEncoder(Column):
     """
 
     styles: ClassVar[Sequence[str]] = ()  # those that a user may ask for, as in "date-dmy"
+    found_styles: ClassVar[Sequence[str]] = ()  # those that only training can give it
 
     @classmethod
     def fit(cls, inspector: Inspector, at: int, chosen: str) -> tuple[Self, list[np.ndarray]]:
         """A training column and its sources. `chosen` is its type, with any style that the user gave."""
-        column, values = inspector.read(at, chosen)
-        return cls(**vars(column)), [values]
+        column, *sources = inspector.read(at, chosen)
+        return cls(**{field.name: getattr(column, field.name) for field in fields(Column)}), sources
 
     def is_identifier(self, sources: list[np.ndarray]) -> bool:
         return False
@@ -51,9 +52,9 @@ class ColumnEncoder(Column):
         """Those that its features may have, by name."""
         return {}
 
-    def sources(self, raw: Raw, usual: Any) -> list[np.ndarray]:
+    def sources(self, raw: Raw, reader: Reader) -> list[np.ndarray]:
         """The sources of new cells."""
-        return [self.read(raw, usual)]
+        return []
 
     @property
     def inputs(self) -> dict[str, type]:
@@ -69,6 +70,6 @@ class ColumnEncoder(Column):
 
     def check(self) -> None:
         """Raise if what a file gave does not hang together."""
-        require(fits(vars(self), {"name": str, "gaps": int, "note": str}), "columns")
-        require(self.style in ("", *self.styles), "column styles")
+        require(fits(vars(self), {"name": str, "gaps": int, "note": str}) and isinstance(self.codes, dict), "columns")
+        require(self.style in ("", *self.styles, *self.found_styles), "column styles")
         require(all(type(code) is int and 0 <= code < len(self.codes) for code in self.codes.values()), "categories")

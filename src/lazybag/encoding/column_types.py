@@ -22,7 +22,10 @@ def chosen_types(names: list[str], column_types: Mapping[str | int, str] | None)
     """The types that a user gave, by position."""
     if not isinstance(column_types, Mapping | None):
         raise ValueError(f"column_types must map columns to types, got {column_types!r}.")
+    chosen: dict[int, str] = {}
     for wanted, kind in (column_types or {}).items():
         if kind not in CHOICES:
             raise ValueError(f"Column {wanted!r} cannot have the type {kind!r}. Choose from {listed(CHOICES)}.")
-    return {find_column(wanted, names): kind for wanted, kind in (column_types or {}).items()}
+        if chosen.setdefault(at := find_column(wanted, names), kind) != kind:
+            raise ValueError(f"Column {names[at]!r} is given two types, {chosen[at]!r} and {kind!r}. Give it one.")
+    return chosen

@@ -9,15 +9,14 @@ from lazybag.encoding import number
 from lazybag.encoding.column import Graph
 from lazybag.encoding.scaling import Feature, Part, Scaling, scaled_feature
 from lazybag.tables.dates import CYCLES, DAY, cycle
+from lazybag.utils.checks import require
 
 PARTS = number.PARTS | {part: Part(7 if part == "weekday" else 0, derive=partial(cycle, part)) for part in CYCLES}
 
 
 class Date(number.Number):
-    styles = ("dmy", "mdy")
-
-    def is_identifier(self, sources: list[np.ndarray]) -> bool:
-        return False
+    styles = ("dmy", "mdy", "ymd")
+    found_styles = ("m.d.y", "seconds")
 
     def _value_features(self, at: int, values: np.ndarray, scaling: Scaling) -> list[Feature]:
         features = super()._value_features(at, values, scaling)
@@ -32,6 +31,10 @@ class Date(number.Number):
     @property
     def parts(self) -> dict[str, Part]:
         return PARTS
+
+    def check(self) -> None:
+        super().check()
+        require(not self.codes, "categories")
 
     def node(self, graph: Graph, inputs: Sequence[str], part: str) -> str:
         if part not in CYCLES:

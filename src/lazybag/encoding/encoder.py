@@ -1,7 +1,7 @@
 """From a table to its features: float32, (rows, features), C order."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import accumulate, chain
@@ -11,12 +11,14 @@ import numpy as np
 
 from lazybag.encoding.column import ColumnEncoder
 from lazybag.encoding.column_types import TYPES, chosen_types
+from lazybag.encoding.number import Number
 from lazybag.encoding.scaling import SAMPLE, Feature, Part, Scaler, Scaling, Values, infinity_error
 from lazybag.encoding.scaling import sample_rows as sample_rows
 from lazybag.tables.frames import Table, as_table
 from lazybag.tables.infer import IDENTIFIES, Inspector, find_name
-from lazybag.tables.schema import Column, common_style
-from lazybag.utils.checks import listed
+from lazybag.tables.notations import NUMBER
+from lazybag.tables.schema import Reader
+from lazybag.utils.checks import listed, some, warn
 from lazybag.utils.threads import blocks, each
 
 MAX_CATEGORIES = {"robust": 1000, "range": 100}  # the on-line trainer stores a term for each
@@ -28,6 +30,7 @@ class Encoder:
     features: tuple[Feature, ...]
     scaling: Scaling
     named: bool
+    separator: str | None = None  # of the file of training: empty if there was none, None if that is not known
 
     @cached_property
     def used(self) -> list[int]:
@@ -59,21 +62,12 @@ class Encoder:
         positions = self.locate(table)
         if table.matrix is not None and self._all_numbers:
             return table.n_rows, partial(_from_matrix, table.matrix, positions)
-        raws = map(table.column, positions.tolist())
-        pairs = [(self.columns[at], raw) for at, raw in zip(self.used, raws, strict=True)]
-
-        def usual(column: Column) -> str:
-            """The style of training, unless columns that shared it show that this table has the other."""
-            alike = (
-                raw
-                for other, raw in pairs
-                if other.type == column.type and other.style in ("", column.style or other.style)
-            )
-            return common_style(column.type, alike) or column.style or table.number_style * (column.type == "number")
-
-        return table.n_rows, partial(
-            _from_columns, [own for column, raw in pairs for own in column.sources(raw, usual)]
-        )
+        reader, raws = Reader(table), map(table.column, positions.tolist())
+        sources = [
+            own for at, raw in zip(self.used, raws, strict=True) for own in self.columns[at].sources(raw, reader)
+        ]
+        reader.check_locale(self.separator)
+        return table.n_rows, partial(_from_columns, sources)
 
     def locate(self, table: Table) -> np.ndarray:
         """Where each used column is in `table`: by name if both sides have names, else by position."""
@@ -118,7 +112,10 @@ class Encoder:
 
     @cached_property
     def _all_numbers(self) -> bool:
-        return all(self.columns[at].type == "number" for at in self.used)
+        return all(
+            isinstance(own, Number) and own.notation is NUMBER and not own.codes
+            for own in map(self.columns.__getitem__, self.used)
+        )
 
 
 def _from_matrix(matrix: np.ndarray, positions: np.ndarray, sources: np.ndarray, rows: slice) -> np.ndarray:
@@ -160,12 +157,28 @@ def fit_encoder(
         reason = "" if at in chosen else _reason_to_ignore(column, sources, scaling, at in keep)
         if not reason and (features := column.fit_features(at, sources, scaling)):
             return column, features, sources
+        if at in chosen:
+            raise ValueError(
+                f"Column {column.name!r} cannot have the type {chosen[at]!r}: no value in it occurs twice, "
+                "so nothing could be learnt. Give it the type 'ignored'."
+            )
         return ColumnEncoder(column.name, "ignored", gaps=column.gaps, note=reason or "has no usable value"), [], []
 
     n_threads = n_threads if table.n_rows > SAMPLE else 1
     columns, features, sources = zip(*each(study, range(len(table.names)), n_threads), strict=True)
-    encoder = Encoder(columns, tuple(chain(*features)), scaling, table.named)
+    encoder = Encoder(columns, tuple(chain(*features)), scaling, table.named, table.separator)
+    _warn_of_notes(columns)
     return encoder, encoder._all_features(table.n_rows, partial(_from_columns, list(chain(*sources))), n_threads)
+
+
+def _warn_of_notes(columns: Sequence[ColumnEncoder]) -> None:
+    """What the command line prints beside a column's name. Identifiers have a warning of their own."""
+    noted = [column for column in columns if column.note not in ("", IDENTIFIES, "as asked")]
+    for column in [column for column in noted if column.type not in ("category", "ignored")][:40]:
+        warn(f"Column {column.name!r}: {column.note}.")
+    for kind, heading in (("category", "Categories"), ("ignored", "Ignored")):
+        if notes := [f"{column.name!r} ({column.note})" for column in noted if column.type == kind]:
+            warn(f"{heading}: {some(notes, 40)}.")
 
 
 def _reason_to_ignore(column: ColumnEncoder, sources: list[np.ndarray], scaling: Scaling, keep: bool) -> str:

@@ -14,7 +14,11 @@ def as_vector(values: Any, name: str, n_rows: int) -> np.ndarray:
     """One value per row. A list that mixes text and numbers keeps both as they are."""
     if values is None:
         raise ValueError(f"lazybag requires {name} to be passed, but the target {name} is None.")
-    vector = np.asarray(values)
+    try:
+        vector = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"{name} holds lists. Give one value for each row.") from None
+    vector = vector.astype(object) if vector.dtype.kind == "T" else vector
     if isinstance(values, list | tuple) and vector.dtype.kind == "U" and vector.ndim == 1:
         vector = vector if all(isinstance(value, str) for value in values) else np.array(values, dtype=object)
     if vector.shape != (n_rows,):
@@ -26,7 +30,12 @@ def distinct(values: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
     """The distinct values in order, and each row's index among them."""
     if values.dtype.kind == "O":  # sorting Python objects is far slower than hashing them
         index: dict[Any, int] = {}
-        codes = np.array([index.setdefault(value, len(index)) for value in values.tolist()])
+        try:
+            codes = np.array([index.setdefault(value, len(index)) for value in values.tolist()])
+        except TypeError:
+            raise ValueError(
+                f"Unknown label type: {name} holds lists or the like. Give one value for each row."
+            ) from None
         found = np.fromiter(index, dtype=object, count=len(index))
     else:
         found, codes = np.unique(values, return_inverse=True)

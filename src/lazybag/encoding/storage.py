@@ -15,13 +15,14 @@ def describe_encoder(encoder: Encoder) -> dict[str, Any]:
         "cells": encoder.features,
         "scaling": encoder.scaling,
         "named": encoder.named,
+        "separator": encoder.separator,
     }
 
 
 def rebuild_encoder(described: dict[str, Any]) -> Encoder:
     """Raises if the values do not hang together. It takes those of every format version."""
     require(all(column["type"] in TYPES for column in described["columns"]), "column types")
-    columns = tuple(TYPES[column["type"]](**column) for column in described["columns"])
+    columns = tuple(TYPES[column["type"]](**{"legacy": True} | column) for column in described["columns"])
     features = tuple(Feature(*feature) for feature in described["cells"])
     require(described["scaling"] in ("robust", "range"), "scalings")
     for column in columns:
@@ -31,4 +32,4 @@ def rebuild_encoder(described: dict[str, Any]) -> Encoder:
         require(fits(feature.column, int) and 0 <= feature.column < len(columns), "features")
         part = columns[feature.column].parts.get(feature.part)
         require(part and feature.levels == part.levels and fits(list(feature[3:]), [float]), "features")
-    return Encoder(columns, features, described["scaling"], described["named"])
+    return Encoder(columns, features, described["scaling"], described["named"], described.get("separator"))

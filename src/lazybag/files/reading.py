@@ -34,8 +34,7 @@ class File(NamedTuple):
         frame = self.frame[[name for name in self.frame.columns if name not in without]]
         if not frame.width:
             raise ValueError("The table has no column besides the label. Name what separates its cells: --separator.")
-        table = replace(as_table(frame), number_style="point" * (self.source.separator == ","))
-        return replace(table, separator=self.source.separator, lines=self.lines, unit=self.source.unit)
+        return replace(as_table(frame), separator=self.source.separator, lines=self.lines, unit=self.source.unit)
 
     def target(self, wanted: str | int | None, expected: Expected = NOTHING) -> int:
         """The position of the label column. Neither a stored index nor notes in the margin are so by default."""

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lazybag.tables.frames import as_text, from_polars, spell
-from lazybag.tables.infer import find_column, text_type
-from lazybag.tables.numbers import LEADING_ZERO, parse_number, parse_numbers
-from lazybag.tables.words import NUMBER_GAP_WORDS, category_keys, commonest_spellings
+from lazybag.tables.frames import as_text, from_polars, sample_text, spell
+from lazybag.tables.infer import find_column, notation_of
+from lazybag.tables.notations import NUMBER, read_cells
+from lazybag.tables.numbers import BOUND, LEADING_ZERO, parse_number
+from lazybag.tables.words import ERRORS, NUMBER_GAP_WORDS, category_keys, commonest_spellings
 
 GAP = -1
 USUAL_NAMES = ("class", "label", "target")
@@ -26,7 +27,11 @@ def find_target(names: list[str], wanted: str | int | None) -> int:
 
 def read_labels(frame: pl.DataFrame, target: int, classes: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
     """The labels of the rows that have one, and which rows those are. A model's `classes` are never gaps."""
-    series = frame.to_series(target)
+    series = frame.to_series(target).alias("")
+    if series.dtype.is_nested():
+        raise ValueError(
+            f"Column {frame.columns[target]!r} holds lists, not one label for each row. Choose another target."
+        )
     if series.dtype.is_numeric() or series.dtype == pl.Boolean:
         series = series.cast(pl.Float64) if series.dtype.is_decimal() else series
         present = (series.is_not_nan() if series.dtype.is_float() else series.is_not_null()).fill_null(False)
@@ -36,8 +41,8 @@ def read_labels(frame: pl.DataFrame, target: int, classes: np.ndarray | None = N
     text = as_text(from_polars(series))
     counts = text.counts()
     known = set() if classes is None else {spell(label).casefold() for label in classes.tolist()}
-    doubtful = {word.strip().casefold() for word in counts} & NUMBER_GAP_WORDS - {""}
-    gaps = {"", "?"} | (doubtful - known) & _gaps_among_numbers(frame, doubtful - known)
+    doubtful = {word.strip().casefold() for word in counts} & NUMBER_GAP_WORDS - ERRORS - {""}
+    gaps = {"", "?"} | ERRORS - known | (doubtful - known) & _gaps_among_numbers(frame, doubtful - known)
     keys = category_keys(counts, gaps)
     usual = commonest_spellings(counts, keys)
     index = {key: at for at, key in enumerate(usual)}
@@ -48,10 +53,10 @@ def read_labels(frame: pl.DataFrame, target: int, classes: np.ndarray | None = N
 def _gaps_among_numbers(frame: pl.DataFrame, words: set[str]) -> set[str]:
     """The words that this file writes for gaps in its numbers. Nothing is read if no label is in doubt."""
     found: Counter[str] = Counter()
-    for series in frame.select(pl.col(pl.String)) if words - {"?"} else ():
-        if text_type(series) == "number":
-            values, unread = parse_numbers(series, "point")
-            found += unread if len(np.unique(values[~np.isnan(values)])) != 1 else Counter()
+    for series in map(from_polars, (own for own in frame if own.dtype == pl.String)) if words - {"?"} else ():
+        if notation_of(sample_text(series), (NUMBER,)):
+            values, _, unread, _ = read_cells(series, NUMBER, "point")
+            found += unread.counts() if len(np.unique(values[~np.isnan(values)])) != 1 else Counter()
     return {word.strip().casefold() for word in found}
 
 
@@ -61,6 +66,10 @@ def _typed(labels: list[str]) -> np.ndarray:
         return np.array(list(map(int, labels)), dtype=np.int64)
     for style in ("point", "comma") if len(labels) > 20 and not any(map(LEADING_ZERO.fullmatch, labels)) else ():
         values: list[Any] = [parse_number(label, style) for label in labels]
-        if None not in values and len(set(values)) > 20 and any(value % 1 for value in values):
+        if (
+            None not in values
+            and len(set(values)) > 20
+            and any(value % 1 and not BOUND.match(label) for value, label in zip(values, labels, strict=True))
+        ):
             return np.array(values)  # which fit then refuses as continuous
     return np.array(labels, dtype=object)

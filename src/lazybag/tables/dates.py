@@ -1,13 +1,16 @@
-"""Dates as people write them. A *style* says what 01/02/2024 means: ``"dmy"`` or ``"mdy"``."""
+"""Dates as people write them. A *style* says what 01/02/03 means: ``"dmy"``, ``"mdy"`` or ``"ymd"``.
+
+Dates with dots hardly ever start with the month, so ``"mdy"`` reads them day first, and ``"m.d.y"`` does not.
+"""
 
 import re
-from collections import Counter
-from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lazybag.tables.frames import Raw, as_text
+if TYPE_CHECKING:
+    import polars as pl
 
 DAY = 86_400.0
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -17,29 +20,31 @@ CYCLES = {
     "weekday": (3 * DAY, 7 * DAY),
     "season": (DAY, 365.2425 * DAY),
 }
-MONTHS = (
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-)
+MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 MONTH_NUMBERS = {name[:length]: at + 1 for at, name in enumerate(MONTHS) for length in (3, 4, 9)}
-ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d|$)")
+ZONES = {"z": 0, "ut": 0, "utc": 0, "gmt": 0, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9, "aest": 10}
+ZONES |= {"aedt": 11, "edt": -4, "est": -5, "cdt": -5, "cst": -6, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
+ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d|$)|(?:19|20)\d{6}(?:T\d|$)")
+YEAR_LAST = re.compile(r"((?:[a-z]{3} )?[a-z]{3}) +(\d\d?) (\d\d:.*) (\d{4})")  # as C and Unix write it
 WRITTEN = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?P<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/.]|\.? )"
     r"(?P<b>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/.]|[.,]? )(?P<c>\d{1,4})"
-    r"(?:,?[ t](?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?)?",
+    r"(?:,?[ t:](?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?[ \u202f]?(?P<half>[ap]m)?"
+    r" ?(?P<zone>[a-z]{1,4})?(?:(?P<hours>[+-]\d\d?):?(?P<minutes>[0-5]\d)?)?(?: [a-z]{3,4}| ?[(\[].*[)\]])??)?",
     re.ASCII,
 )
+# What polars is asked to parse is a date, then a time, then a zone, in cells that have just these digits.
+FIELDS = {"%Y": "(?:19|20)[0-9]{2}", "%y": "(?:[0-57-9][0-9]|6[0-8])", "%m": "[0-9]{1,2}", "%d": "[0-9]{1,2}"}
+FIELDS |= {"%b": "[A-Za-z]{3}", "%H": "[0-9]{1,2}", "%I": "[0-9]{1,2}", "%M": "[0-5][0-9]", "%S": "[0-5][0-9]"}
+FIELDS |= {"%.f": r"(?:\.[0-9]{1,6})?", "%p": "[AaPp][Mm]", "%#z": "[+-][01][0-9](?::?[0-5][0-9])?", ".": r"\."}
+DAYS = ("%Y-%m-%d", "%Y/%m/%d", "%d-%b-%Y", "%d %b %Y", "%b %d, %Y", "%d-%b-%y")
+STYLED_DAYS = {
+    "dmy": ("%d/%m/%Y", "%d-%m-%Y", "%d.%m.%Y", "%d/%m/%y"),
+    "mdy": ("%m/%d/%Y", "%m-%d-%Y", "%d.%m.%Y", "%m/%d/%y"),
+}
+TIMES = (" %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M")
+OFFSETS = ("%#z", " %#z", "Z", " UTC")
 
 
 def parse_date(spelling: str, style: str) -> float | None:
@@ -52,7 +57,8 @@ def parse_date(spelling: str, style: str) -> float | None:
                 return (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH).total_seconds()
             except ValueError:
                 pass  # an ISO date with a written time, such as 9:30 PM
-        match = WRITTEN.fullmatch(text.lower())
+        text = text.lower()
+        match = WRITTEN.fullmatch(last.expand(r"\1 \2 \4 \3") if (last := YEAR_LAST.fullmatch(text)) else text)
         return _written_date(match, style) if match else None
     except (ValueError, KeyError, OverflowError):
         return None
@@ -60,14 +66,14 @@ def parse_date(spelling: str, style: str) -> float | None:
 
 def _written_date(match: re.Match[str], style: str) -> float | None:
     a, b, c = match["a"], match["b"], match["c"]
-    if a.isdigit() and len(a) == 4:
+    if a.isdigit() and (len(a) == 4 or (style == "ymd" and b.isdigit())):
         year, month, day = a, b, c
-    elif a.isalpha() or (b.isdigit() and style == "mdy" and match["mark"] != "."):
+    elif a.isalpha() or (b.isdigit() and (style == "m.d.y" or (style == "mdy" and match["mark"] != "."))):
         month, day, year = a, b, c
     else:
         day, month, year = a, b, c
     if len(year) != 4:
-        version_like = match["mark"] == "." and len(a + b) < 4
+        version_like = match["mark"] == "." and len(month + day) < 4
         if len(year) != 2 or version_like:
             return None
         year = ("20" if int(year) < 69 else "19") + year
@@ -76,28 +82,33 @@ def _written_date(match: re.Match[str], style: str) -> float | None:
         hour = hour % 12 + 12 * (match["half"] == "pm")
     month_number = MONTH_NUMBERS[month] if month.isalpha() else int(month)
     moment = datetime(int(year), month_number, int(day), hour, int(match["minute"] or 0), tzinfo=UTC)
-    return (moment - EPOCH + timedelta(seconds=float(match["second"] or 0))).total_seconds()
+    ahead: float = ZONES[match["zone"] or "z"]
+    if match["hours"]:
+        ahead = int(match["hours"]) + int(match["hours"][0] + (match["minutes"] or "0")) / 60
+    return (moment - EPOCH + timedelta(seconds=float(match["second"] or 0) - 3600 * ahead)).total_seconds()
 
 
-def date_styles(spellings: Iterable[str]) -> tuple[set[str], str | None]:
-    """The styles that some spelling needs, and a spelling that the two styles read differently."""
-    needed, ambiguous = set(), None
-    for spelling in spellings:
-        if spelling[4:5] != "-" or not ISO.match(spelling):
-            dmy, mdy = parse_date(spelling, "dmy"), parse_date(spelling, "mdy")
-            if (dmy is None) != (mdy is None):
-                needed.add("mdy" if dmy is None else "dmy")
-            elif dmy != mdy:
-                ambiguous = spelling
-    return needed, ambiguous
+def quick_dates(cells: "pl.Series", style: str) -> np.ndarray:
+    """What `parse_date` gives for the cells that are written as the first ones are, and NaN for the others."""
+    seconds, days = np.full(len(cells), np.nan), DAYS + STYLED_DAYS.get(style, ())
+    for form in filter(None, {_format(cell, days) for cell in cells.drop_nulls().gather_every(len(cells) // 8 + 1)}):
+        dates = cells.str.to_datetime(form, time_unit="us", strict=False, cache=":" not in form)
+        alike = cells.str.contains(f"^{_pattern(form)}$").fill_null(False).to_numpy()
+        np.copyto(seconds, epoch_seconds(dates.to_numpy()), where=alike)
+    return seconds
 
 
-def parse_dates(raw: Raw, style: str) -> tuple[np.ndarray, Counter[str]]:
-    """A column of text as seconds with NaN for gaps, and the words in it that are no dates."""
-    text = as_text(raw)
-    seconds = np.array([parse_date(spelling, style) for spelling in text.spellings], dtype=float)
-    values = seconds[text.codes]
-    return values, text._replace(codes=text.codes[np.isnan(values)]).counts()
+def _format(cell: str, days: tuple[str, ...]) -> str:
+    form = ""
+    for pieces in (days, TIMES, OFFSETS):
+        form = next((form + piece for piece in pieces if re.match(_pattern(form + piece), cell)), "")
+        if not form or re.fullmatch(_pattern(form), cell):
+            return form
+    return ""
+
+
+def _pattern(form: str) -> str:
+    return re.sub(r"%[.#]?\w|\.", lambda field: FIELDS[field[0]], form)
 
 
 def epoch_seconds(dates: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 Only a polars table is worked on with polars, whose thread pool does not survive a fork.
 """
 
+import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -11,18 +12,20 @@ from datetime import date, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from importlib import import_module
-from itertools import chain, count
+from itertools import chain, compress, count
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from lazybag.utils.forks import check_polars
 from lazybag.utils.limits import MAX_CELLS, MAX_COLUMNS, check_limit
 
 if TYPE_CHECKING:
     import polars as pl
 
 FEW_ROWS = 16  # up to here, one trip through Python objects beats asking a frame for each column
+SAMPLE = 300  # rows of text that are looked at closely
 NUMBER_TYPES = (int, float, np.integer, np.floating, Decimal)
 GAP_TYPES = ("NoneType", "NAType", "NaTType")
 
@@ -45,6 +48,10 @@ class Text(NamedTuple):
         return np.array([function(spelling) for spelling in self.spellings])[self.codes]
 
 
+class Seconds(np.ndarray):
+    """Numbers that are durations or times of day."""
+
+
 # An array of numbers or of datetime64, or text.
 Raw: TypeAlias = "np.ndarray | Text | pl.Series"
 
@@ -56,10 +63,12 @@ class Table:
     n_rows: int
     column: Callable[[int], Raw]
     matrix: np.ndarray | None = None  # the whole table, if it holds nothing but numbers
-    number_style: str = ""  # the decimal mark that its file suggests, if the values do not say
     separator: str = ""  # of its file, if that is delimited text
     lines: np.ndarray | None = None  # where each row is in its file, from 1
     unit: str = "line"  # what those count
+
+    def where(self, row: int) -> str:
+        return f"row {row:,}, counting from 0" if self.lines is None else f"{self.unit} {self.lines[row]:,}"
 
     def take(self, rows: np.ndarray) -> "Table":
         lines = None if self.lines is None else self.lines[rows]
@@ -73,6 +82,31 @@ def take(raw: Raw, rows: np.ndarray) -> Raw:
     return raw[rows]
 
 
+def height(raw: Raw) -> int:
+    return len(raw.codes if isinstance(raw, Text) else raw)
+
+
+def matching(raw: Raw, pattern: str) -> Raw:
+    """The cells of text in which a regular expression is found."""
+    if not isinstance(raw, Text | np.ndarray):
+        return raw.filter(raw.str.contains(pattern))
+    text = as_text(raw)
+    found = np.fromiter(map(bool, map(re.compile(pattern).search, text.spellings)), bool, len(text.spellings))
+    return Text(list(compress(text.spellings, found)), (np.cumsum(found) - 1)[text.codes[found[text.codes]]])
+
+
+def sample_text(raw: Raw, size: int = SAMPLE) -> Counter[str]:
+    """The spellings of some cells, spread over the column's length and none of them empty, and how many have each."""
+    if isinstance(raw, Text | np.ndarray):
+        text = as_text(raw)
+        if len(text.spellings) <= size:
+            return Counter({word: count for word, count in text.counts().items() if word})
+        codes = text.codes[text.codes != text.spellings.index("")] if "" in text.spellings else text.codes
+        return Counter(map(text.spellings.__getitem__, codes[:: (len(codes) - 1) // size + 1 or 1].tolist()))
+    present = raw.drop_nulls() if raw.has_nulls() else raw
+    return Counter(present.gather_every((len(present) - 1) // size + 1 or 1).to_list())
+
+
 def position_names(n_columns: int) -> list[str]:
     return list(_position_names(n_columns))
 
@@ -83,7 +117,7 @@ def _position_names(n_columns: int) -> tuple[str, ...]:
 
 
 def is_gap(value: Any) -> bool:
-    return type(value).__name__ in GAP_TYPES or value != value
+    return type(value).__name__ in GAP_TYPES or (not isinstance(value, np.ndarray) and value != value)
 
 
 def spell(value: Any) -> str:
@@ -94,12 +128,20 @@ def spell(value: Any) -> str:
         return ""
     if isinstance(value, float | np.floating) and abs(float(value)) < 1e18 and value == int(value):
         return str(int(value))
+    if isinstance(value, np.ndarray):
+        return str(value.tolist())
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
-def _shortest(value: Any) -> Any:
+def spell_exactly(value: Any) -> str:
+    """As `spell`, but no thousands separator could explain a number's spelling."""
+    text = spell(value)
+    return text + "0" if text[-4:-3] == "." and isinstance(value, NUMBER_TYPES) and "e" not in text.lower() else text
+
+
+def shortest(value: Any) -> Any:
     """So that 0.1 is one category whether it was kept in 32 bits or in 64."""
     return (
         np.float32(value) if isinstance(value, float) and abs(value) < 2**23 and np.float32(value) == value else value
@@ -110,8 +152,10 @@ def as_text(raw: Raw) -> Text:
     if isinstance(raw, Text):
         return raw
     if isinstance(raw, np.ndarray):
-        values, codes = np.unique(raw, return_inverse=True)
-        return Text([spell(_shortest(value)) for value in values], codes)
+        values, codes = np.unique(np.asarray(raw), return_inverse=True)
+        return Text([spell(shortest(value)) for value in values], codes)
+    if len(raw) <= SAMPLE:
+        return _factorized([cell or "" for cell in raw.to_list()])
     import polars as pl
 
     raw = raw.fill_null("")
@@ -125,17 +169,24 @@ def from_objects(values: Sequence[Any]) -> Raw:
     if types == {float}:
         return np.array(values)
     present = {kind for kind in types if kind.__name__ not in GAP_TYPES}
-    if present and all(issubclass(kind, timedelta) for kind in present):
-        return np.array([np.nan if is_gap(value) else value / timedelta(seconds=1) for value in values])
-    if all(issubclass(kind, NUMBER_TYPES) and kind is not bool for kind in present):
+    if present and all(issubclass(kind, timedelta | np.timedelta64) for kind in present):
+        return np.array([np.nan if is_gap(value) else _seconds(value) for value in values]).view(Seconds)
+    if all(issubclass(kind, NUMBER_TYPES) and kind not in (bool, np.timedelta64) for kind in present):
         numbers = np.array(
             values if present == types else [None if is_gap(value) else value for value in values], dtype=float
         )
-        if present != {int} or not _beyond_floats(numbers):
+        if present <= {float} or not _beyond_floats(numbers):
             return numbers
+    return _factorized(values if types == {str} else list(map(spell_exactly, values)))
+
+
+def _seconds(value: Any) -> float:
+    return value / (np.timedelta64(1, "s") if isinstance(value, np.timedelta64) else timedelta(seconds=1))
+
+
+def _factorized(spellings: Sequence[str]) -> Text:
     index: dict[str, int] = defaultdict(count().__next__)
-    spellings = values if types == {str} else map(spell, values)
-    codes = np.fromiter(map(index.__getitem__, spellings), int, len(values))
+    codes = np.fromiter(map(index.__getitem__, spellings), int, len(spellings))
     return Text(list(index), codes)
 
 
@@ -147,7 +198,7 @@ def from_numpy(values: np.ndarray) -> Raw:
     if values.dtype.kind == "c":
         raise ValueError("Complex data not supported. Give the real and imaginary parts as two columns.")
     if values.dtype.kind == "m":
-        return values / np.timedelta64(1, "s")
+        return (values / np.timedelta64(1, "s")).view(Seconds)
     if values.dtype.kind == "b":
         return Text(["False", "True"], values.astype(np.uint8))
     return values if values.dtype.kind in "iufM" else from_objects(values.tolist())
@@ -156,7 +207,7 @@ def from_numpy(values: np.ndarray) -> Raw:
 def from_pandas(series: Any) -> Raw:
     dtype = series.dtype
     if dtype.name == "category":
-        spellings = ["", *map(spell, dtype.categories)]
+        spellings = ["", *map(spell_exactly, dtype.categories)]
         return Declared(spellings, series.array.codes.astype(np.int32) + 1)
     if isinstance(dtype, np.dtype):
         return from_numpy(series.to_numpy())
@@ -167,24 +218,25 @@ def from_pandas(series: Any) -> Raw:
         return from_objects(series.tolist())
     codes, values = series.factorize()
     if dtype.kind == "m":
-        return np.append([value / timedelta(seconds=1) for value in values], np.nan)[codes]
+        return np.append(list(map(_seconds, values)), np.nan)[codes].view(Seconds)
     return Text(["", *map(spell, values.tolist())], codes + 1)
 
 
 def from_polars(series: "pl.Series") -> Raw:
     import polars as pl
 
-    dtype = series.dtype
+    series, dtype = series.alias(""), series.dtype  # polars takes a name such as ^a$ for a pattern
     if dtype == pl.String:
         return series
     if dtype in (pl.Categorical, pl.Enum):
         return Declared(*as_text(series.cast(pl.String)))
-    if dtype.is_decimal():
-        series = series.cast(pl.Float64)
-    if dtype.is_nested() or (
-        dtype.is_integer() and (dtype == pl.Int128 or series.has_nulls() and _beyond_floats(series.to_numpy()))
-    ):
+    if dtype == pl.Time:
+        return (series.to_physical().to_numpy() / 1e9).view(Seconds)
+    inexact = dtype.is_decimal() or (dtype.is_integer() and (dtype == pl.Int128 or series.has_nulls()))
+    if dtype.is_nested() or (inexact and _beyond_floats(numbers := series.cast(pl.Float64).to_numpy())):
         return from_objects(series.to_list())
+    if inexact:
+        return numbers
     return from_numpy(series.to_numpy())
 
 
@@ -202,11 +254,12 @@ def as_table(X: Any, declared_types: bool = True) -> Table:
     if pandas and isinstance(X, pandas.DataFrame):
         return _pandas_table(X, declared_types)
     if hasattr(X, "__arrow_c_stream__") and hasattr(X, "schema") and not (polars and isinstance(X, polars.DataFrame)):
+        check_polars()
         polars = import_module("polars")
         X = polars.DataFrame(X)
-    if polars and isinstance(X, polars.LazyFrame):
-        X = X.collect()
-    if polars and isinstance(X, polars.DataFrame):
+    if polars and isinstance(X, polars.DataFrame | polars.LazyFrame):
+        check_polars()
+        X = X.collect() if isinstance(X, polars.LazyFrame) else X
         _check_shape(X.shape)
         if X.height <= FEW_ROWS and not declared_types:
             return _object_table(X.columns, X.rows())
@@ -232,7 +285,11 @@ def _pandas_table(X: Any, declared_types: bool) -> Table:
         f"x{name}" if type(name) is not str and isinstance(name, Integral) else str(name) for name in X.columns.tolist()
     ]
     if len(X) <= FEW_ROWS and not declared_types:
-        return _object_table(names, X.to_numpy(dtype=object).tolist())
+        rows = X.to_numpy(dtype=object).tolist()
+        if not any(
+            type(value) is float and abs(value) >= 2**53 for value in chain(*rows)
+        ):  # pandas may have rounded it
+            return _object_table(names, rows)
     named = names != position_names(len(names))
     return Table(names, named, len(X), lambda at: from_pandas(X.iloc[:, at]))
 

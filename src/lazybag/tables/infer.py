@@ -1,24 +1,29 @@
-"""Decide, from its values, what each column of a training table is."""
+"""Decide, from its cells, what each column of a training table is."""
 
 import re
 from collections import Counter
 from dataclasses import replace
-from functools import lru_cache
-from typing import Literal
+from functools import cache, lru_cache
+from itertools import filterfalse, islice
 from unicodedata import normalize
 
 import numpy as np
 
-from lazybag.tables.dates import epoch_seconds, parse_date
-from lazybag.tables.frames import Declared, Raw, Table, as_text
-from lazybag.tables.numbers import LEADING_ZERO, parse_number, strays
-from lazybag.tables.schema import FILE_STYLE, RARE, Column, common_style, parse, sample_text
-from lazybag.tables.words import GAP_WORDS, category_keys, is_number_gap
+from lazybag.tables.dates import parse_date
+from lazybag.tables.frames import Declared, Raw, Seconds, Table, as_text, sample_text
+from lazybag.tables.notations import DATE, EPOCH, NUMBER, TIME, TYPOS, Census, Notation
+from lazybag.tables.numbers import LEADING_ZERO
+from lazybag.tables.schema import RARE, Column, twofold_error
+from lazybag.tables.times import SHORT, time_style
+from lazybag.tables.words import GAP_WORDS, category_keys, few, is_number_gap
 from lazybag.utils.checks import listed
 
 KEY_NAME = re.compile(r"(.*[\W_])?(id|key|uuid|index|row|rownames?)|unnamed: 0|", re.IGNORECASE)
 CAMEL_KEY_NAME = re.compile(r".*[a-z]I[dD]")
+LABEL_LIKE = re.compile(rf"\s*(?:[<>≤≥].*|\(\d\d?\)\s*)|{SHORT.pattern}", re.IGNORECASE)  # no column is of these alone
+CHOICES = re.compile(r"\d\d?,\d\d?")
 FEW_ROWS = 10  # below this, values are all distinct by chance
+RECURS, MAX_WORDS = 5, 100  # of words among numbers
 IDENTIFIES = "only identifies the row"
 
 
@@ -41,64 +46,130 @@ def find_column(wanted: str | int, names: list[str]) -> int:
     return at
 
 
-def text_type(raw: Raw) -> Literal["number", "date", "category"]:
-    """What a column of text holds. A few stray words do not make numbers or dates categories."""
-    counts = {word: count for word, count in sample_text(raw).counts().items() if not is_number_gap(word)}
-    if isinstance(raw, Declared) or not counts:
-        return "category"
-    for kind, parser in (("number", parse_number), ("date", parse_date)):
-        first, second = FILE_STYLE[kind]
-        read = {word for word in counts if parser(word, first) is not None or parser(word, second) is not None}
-        n_read, n_rows = sum(counts[word] for word in read), sum(counts.values())
-        few_strays = n_read >= 0.95 * n_rows or (n_rows - n_read <= 2 and n_read >= 0.75 * n_rows)
-        if few_strays or (len(read) >= 10 and len(counts) - len(read) <= max(3, len(read) // 10)):
-            codes = any(map(LEADING_ZERO.fullmatch, read)) and all(word.strip().isdigit() for word in read)
-            return "date" if kind == "date" else "category" if codes else "number"
-    return "category"
+def notation_of(sample: Counter[str], among: tuple[Notation, ...] = (NUMBER, DATE, TIME)) -> Notation | None:
+    """What a column of text is written in. Stray cells, or a few words among many values, do not hide it."""
+    n_words = max(5, len(sample) // 10, sample.total() // 20)
+    for notation in among:
+        parse, first = notation.parse, notation.styles[0]
+        unread = (word for word in sample if parse(word, first) is None and not notation.readings(word))
+        words = list(islice(filterfalse(is_number_gap, unread), n_words + 1))
+        if len(words) <= n_words and (present := list(filterfalse(is_number_gap, sample))):
+            many_values = len(present) - len(words) >= 10 and len(words) <= max(5, len(sample) // 10)
+            if many_values or few(sum(map(sample.__getitem__, words)), sum(map(sample.__getitem__, present))):
+                return notation
+    return None
+
+
+def _are_labels(sample: Counter[str]) -> bool:
+    """Whether cells that could be numbers are names for things, such as 007, or <5 with no number beside it."""
+    zeros = list(filter(LEADING_ZERO.fullmatch, sample))
+    if zeros and all(word.strip().isdigit() for word in sample if NUMBER.readings(word)):
+        one_width = len(set(map(len, sample))) == 1 and len(zeros[0]) > 3
+        return one_width or len(zeros) > TYPOS or not few(sum(map(sample.__getitem__, zeros)), sample.total())
+    return all(LABEL_LIKE.fullmatch(word) or is_number_gap(word) for word in sample)
 
 
 class Inspector:
     """Reads the columns of one table. Where a column leaves its style open, its neighbours decide."""
 
     def __init__(self, table: Table, max_categories: int) -> None:
-        self.table = table
-        self.max_categories = max_categories
-        self.styles: dict[str, str] = {}
-        self._raw = lru_cache(8)(table.column)  # a column is asked for its type, and then for its values
+        self.table, self.max_categories = table, max_categories
+        # A column is asked for its type and then for its values, and any may ask what all the others show.
+        raw = self._raw = lru_cache(8)(table.column)
+        self._sample = lru_cache(8)(lambda at: sample_text(raw(at)))
+        self._notations: dict[int, Notation | None] = {}
+        self._census = cache(lambda at, notation: Census(raw(at), notation))
+        self._shown: dict[Notation, str] = {}
+
+    def notation(self, at: int) -> Notation | None:
+        """None for categories."""
+        if at not in self._notations:
+            if isinstance(raw := self._raw(at), np.ndarray):
+                self._notations[at] = DATE if raw.dtype.kind == "M" else TIME if isinstance(raw, Seconds) else NUMBER
+            else:
+                found = None if isinstance(raw, Declared) else notation_of(self._sample(at))
+                self._notations[at] = None if found and _are_labels(self._sample(at)) else found
+        return self._notations[at]
 
     def type_of(self, at: int) -> str:
-        raw = self._raw(at)
-        return ("date" if raw.dtype.kind == "M" else "number") if isinstance(raw, np.ndarray) else text_type(raw)
+        return {None: "category", DATE: "date"}.get(self.notation(at), "number")
 
-    def read(self, at: int, chosen: str | None = None) -> tuple[Column, np.ndarray]:
-        """A column's description, and its numbers, seconds or codes. `chosen` is a type, with or without a style."""
+    def read(self, at: int, chosen: str = "") -> tuple[Column, np.ndarray, *tuple[np.ndarray, ...]]:
+        """A column's description, then its numbers, seconds or codes, and then the codes of any words among them."""
         name, raw = self.table.names[at], self._raw(at)
-        kind, _, style = (chosen or "").partition("-")
-        kind = kind or self.type_of(at)
+        kind, _, style = (chosen or self.type_of(at)).partition("-")
         if kind == "ignored":
             return Column(name, "ignored", gaps=_count_gaps(raw), note="as asked"), np.empty(0)
         if kind == "category":
             return self._categories(name, raw)
-        column = Column(name, "date" if kind == "date" else "number", style)
-        if isinstance(raw, np.ndarray):
-            values = epoch_seconds(raw) if raw.dtype.kind == "M" else raw
-            column = replace(column, lenient=kind == "date" and raw.dtype.kind != "M")
-        else:
-            values, words, used = parse(name, kind, raw, lambda: style or self._table_style(kind))
-            column = replace(column, style=used or style)
-            if odd := strays(words):
-                note = f"{odd.total():,} cells such as {odd.most_common(1)[0][0]!r} are read as gaps"
-                column = replace(column, lenient=True, note=note)
-        return replace(column, gaps=_count_gaps(values)), values
-
-    def _table_style(self, kind: str) -> str:
-        if kind not in self.styles:
-            texts = (
-                raw for raw in map(self.table.column, range(len(self.table.names))) if not isinstance(raw, np.ndarray)
+        column = self._styled(at, Column(name, kind, style))
+        if (values := column.typed_values(raw)) is not None:
+            return replace(column, gaps=_count_gaps(values)), values
+        cells = column.cells(raw)
+        strays, n_gaps = cells.strays(), _count_gaps(cells.values)
+        if strays.total() > len(cells.values) - n_gaps and self.notation(at) is not column.notation:
+            raise ValueError(
+                f"Column {name!r} cannot have the type {chosen!r}: most of its cells, such as {next(iter(strays))!r}, "
+                f"are not {kind}s. Convert them, or give it another type."
             )
-            shown = common_style(kind, (raw for raw in texts if text_type(raw) == kind))
-            self.styles[kind] = shown or (self.table.number_style if kind == "number" else "")
-        return self.styles[kind]
+        codes = _word_codes(strays, len(cells.values)) if kind == "number" else {}
+        notes = [f"the words {listed(list(codes)[1:], 5)} are kept apart"] if codes else []
+        if odd := Counter({word: count for word, count in strays.items() if word not in codes}):
+            word = odd.most_common(1)[0][0]
+            notes.append(
+                f"{odd.total():,} cells such as {word!r} in {self.table.where(cells.row_of(word))} are read as gaps"
+            )
+        if cells.foreign:
+            notes.append(
+                f"cells such as {cells.foreign!r} are written unlike the others, and read in the only way they can be"
+            )
+        n_gaps -= strays.total() - odd.total()
+        column = replace(column, lenient=bool(strays), codes=codes, gaps=n_gaps, note="; ".join(notes))
+        return (column, cells.values, column.word_codes(cells)) if codes else (column, cells.values)
+
+    def _styled(self, at: int, column: Column) -> Column:
+        raw, notation = self._raw(at), column.notation
+        if column.typed_values(raw) is not None:
+            return replace(column, style="hours") if isinstance(raw, Seconds) else column
+        among = (NUMBER, TIME) if notation is NUMBER else (DATE, EPOCH)
+        found = self.notation(at) if self.notation(at) in among else notation_of(self._sample(at), among)
+        if found is among[1] and not column.style:
+            return replace(column, style=time_style(self._sample(at)) if found is TIME else "seconds")
+        census = self._census(at, notation)
+        dotted = notation is DATE and any(re.match(r"\D*\d+\.", word) for word in census.counts)
+        style = notation.census_style(column.style) if column.style else self._style(at, notation, census, dotted)
+        mixed = census.doubts(notation.census_style(style))
+        return replace(column, style="mdy" if style == "m.d.y" and not dotted else style, mixed=mixed)
+
+    def _style(self, at: int, notation: Notation, census: Census, dotted: bool) -> str:
+        """By its own cells, or else by the other columns, or else by custom. Empty if no cell needs it settled."""
+        possible, first, raw = _plausible(census), notation.styles[0], self._raw(at)
+        if len(possible) == 1:
+            return possible[0]
+        shown = (
+            "" if dotted else self._table_style(notation) or "point" * (notation is NUMBER and census.doubts("comma"))
+        )
+        if shown in possible and not census.doubts(shown):
+            return shown
+        customary = not census.doubts(first) and "ymd" not in possible
+        if cell := notation.find_twofold(raw, notation.open if customary else notation.twofold):
+            odd = dict.fromkeys(words[0] for words in census.against.values() if words and words[0] != cell)
+            cause = f"It also holds {listed(odd)}." if odd else ""
+            raise twofold_error(self.table, self.table.names[at], notation, raw, cell, cause)
+        return first if customary and notation.find_twofold(raw, notation.twofold) else ""
+
+    def _table_style(self, notation: Notation) -> str:
+        if notation not in self._shown:
+            shown = set()
+            for at in range(len(self.table.names)):
+                if not isinstance(self._raw(at), np.ndarray) and self.notation(at) is notation:
+                    census = self._census(at, notation)
+                    choices = len(census.counts) <= 10 and all(map(CHOICES.fullmatch, census.counts))  # such as "1,2"
+                    if len(possible := _plausible(census)) == 1 and (not choices or self.table.separator == ";"):
+                        shown.add(possible[0])
+            by_separator = "point" if notation is NUMBER and self.table.separator == "," else ""
+            self._shown[notation] = shown.pop() if len(shown) == 1 else by_separator
+        return self._shown[notation]
 
     def _categories(self, name: str, raw: Raw) -> tuple[Column, np.ndarray]:
         text = as_text(raw)
@@ -122,6 +193,25 @@ class Inspector:
         return column, text.map(lambda spelling: codes.get(spelling, RARE)).astype(np.int16)
 
 
+def _plausible(census: Census) -> list[str]:
+    """15/03/24 could start with its year. That counts only with hyphens, or if the dates would lie closer together."""
+    others = [style for style in census.possible if style != "ymd"]
+    if not others or others == census.possible or any(re.match(r"\s*\d+-", word) for word in census.counts):
+        return census.possible
+    spans = [np.ptp([parse_date(word, style) or 1e9 for word in census.counts] or [0]) for style in ("ymd", others[0])]
+    return census.possible if spans[0] < spans[1] else others
+
+
+def _word_codes(strays: Counter[str], n_rows: int) -> dict[str, int]:
+    """The codes of the words that recur, by spelling. Zero is for every other cell."""
+    keys, totals = category_keys(strays), Counter[str]()
+    for word, count in strays.items():
+        totals[keys[word]] += count
+    kept = [key for key, n in totals.most_common(MAX_WORDS) if n >= RECURS or (n > TYPOS and not few(n, n_rows))]
+    by_key = {key: code + 1 for code, key in enumerate(sorted(kept))}
+    return {"": 0} | {word: by_key[keys[word]] for word in sorted(strays) if keys[word] in by_key} if kept else {}
+
+
 def _count_gaps(raw: Raw) -> int:
     if isinstance(raw, np.ndarray):
         return int(np.count_nonzero(raw != raw))
@@ -129,7 +219,7 @@ def _count_gaps(raw: Raw) -> int:
 
 
 def is_key(name: str, values: np.ndarray) -> bool:
-    """Whether whole numbers number the rows: too distinct for chance, or in order, or named so."""
+    """Whether whole numbers, without gaps, number the rows: too distinct for chance, or in order, or named so."""
     head = values[:: len(values) // 1000 + 1]
     named = bool(KEY_NAME.fullmatch(name) or CAMEL_KEY_NAME.fullmatch(name))
     if len(values) < FEW_ROWS or (head != np.floor(head)).any():

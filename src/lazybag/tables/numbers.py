@@ -1,85 +1,69 @@
 """Numbers as people write them. A *style* is the decimal mark: ``"point"`` or ``"comma"``."""
 
 import re
-from collections import Counter
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lazybag.tables.frames import Raw, Text, as_text, take
-from lazybag.tables.words import is_number_gap
+if TYPE_CHECKING:
+    import polars as pl
 
 
 def _grammar(mark: str, separator: str) -> re.Pattern[str]:
-    grouped = rf"[1-9]\d{{0,2}}(?:[{separator}' ]\d{{2,3}})*[{separator}' ]\d{{3}}"
-    return re.compile(rf"[+-]?(?:(?:{grouped}|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+    grouped = rf"[1-9]\d{{0,2}}([{separator}' ])(?:\d{{2,3}}\1)*\d{{3}}(?:[{mark}]\d*)?"
+    return re.compile(rf"[+-]?(?:{grouped}|(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?)", re.ASCII)
 
 
 GRAMMARS = {"point": _grammar(".", ","), "comma": _grammar(",", ".")}
 TO_PLAIN = {"point": str.maketrans("", "", ",' "), "comma": str.maketrans(",", ".", ".' ")}
-UNDRESS = str.maketrans("−–’\u00a0\u202f\u2009０１２３４５６７８９．，－", "--'   0123456789.,-", "$€£¥₹")
+UNDRESS = str.maketrans("−–’\u00a0\u202f\u2009０１２３４５６７８９．，－", "--'   0123456789.,-")
+CURRENCIES = "$€£¥₹"
 PLAIN = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
 INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 LEADING_ZERO = re.compile(r"\s*0\d+\s*")
+BOUND = re.compile(r"([<>]=?|[≤≥]) *([^<>≤≥]+)")
+WORTH_A_PASS = 500  # cells
 
 
 def parse_number(spelling: str, style: str) -> float | None:
     """The number that `spelling` is in this style, or None."""
-    if style == "point" and PLAIN.fullmatch(spelling):
-        return float(spelling)
-    text, factor = spelling.translate(UNDRESS).strip().rstrip(":*"), 1.0  # a slip, or a footnote's mark
-    if text.startswith("(") and text.endswith(")"):  # an accountant's minus
-        text, factor = text[1:-1].strip(), -1.0
-    elif text.endswith("-") and text[:1].isdigit():
-        text, factor = text[:-1], -1.0
-    if text.endswith("%"):
-        text, factor = text[:-1].rstrip(), factor * 100
+    if (plain := PLAIN.fullmatch(spelling)) and (style == "point" or len(plain[1] or "") != 4):
+        return float(spelling) if style == "point" or not plain[1] else None
+    text = spelling if spelling.isascii() else spelling.translate(UNDRESS)
+    text, factor = text.strip().rstrip(":*").strip(CURRENCIES).strip(), 1.0  # ":" is a slip, "*" a footnote's mark
+    if not (text[:1].isdigit() and text[-1].isdigit()):
+        if text[:1] in "<>≤≥":
+            return _beyond(text, style)
+        if text[0] == "(" and text[-1] == ")":  # an accountant's minus
+            text, factor = text[1:-1].strip(CURRENCIES + " "), -1.0
+        elif text[0] in "+-":
+            text = text[0] + text[1:].lstrip(CURRENCIES)
+        elif text[-1] == "-" and not text[:-1].isdigit():  # "50.00-" is a debit, but "50-" is a band
+            text, factor = text[:-1], -1.0
+        if text.endswith("%"):
+            text, factor = text[:-1].rstrip(), factor * 100
     if GRAMMARS[style].fullmatch(text) or INFINITY.fullmatch(text):
         return float(text.translate(TO_PLAIN[style])) / factor
     return None
 
 
-def number_styles(spellings: list[str]) -> tuple[set[str], str | None]:
-    """The styles that some spelling needs, and a spelling that the two styles read differently."""
-    needed: set[str] = set()
-    ambiguous = None
-    any_comma = "," in "".join(spellings)
-    for spelling in spellings:
-        if needed and not any_comma:
-            break
-        if "," in spelling or "." in spelling:
-            point, comma = parse_number(spelling, "point"), parse_number(spelling, "comma")
-            if (point is None) != (comma is None):
-                needed.add("comma" if point is None else "point")
-            elif point != comma and (ambiguous is None or "," in spelling):
-                ambiguous = spelling
-    return needed, ambiguous
+def _beyond(text: str, style: str) -> float | None:
+    """A thousandth beyond a bound such as "<5", and never as far as the next whole number."""
+    match = BOUND.fullmatch(text)
+    if not match or (bound := parse_number(match[2], style)) is None:
+        return None
+    return bound + {"<": -1, ">": 1}.get(match[1], 0) * (min(abs(bound) / 1000, 0.5) or 1e-6)
 
 
-def split_plain(raw: Raw, style: str) -> tuple[np.ndarray, np.ndarray, Text]:
-    """Values with NaN where Python must still look; those rows; and their text.
-
-    polars reads plain numbers a hundred times faster than `parse_number`, and agrees with it.
-    """
-    if isinstance(raw, Text | np.ndarray):
-        text = as_text(raw)
-        return np.full(len(text.codes), np.nan), np.arange(len(text.codes)), text
-    plain = raw if style == "point" else raw.str.replace_many([".", ","], ["?", "."])
-    values = plain.cast(float, strict=False).to_numpy()
-    rows = np.flatnonzero(np.isnan(values))
-    if not len(rows):
-        return values, rows, Text([], rows)
-    return values.copy(), rows, as_text(take(raw, rows))
-
-
-def parse_numbers(raw: Raw, style: str) -> tuple[np.ndarray, Counter[str]]:
-    """A column of text as numbers with NaN for gaps, and the words in it that are no numbers."""
-    values, rows, rest = split_plain(raw, style)
-    parsed = {spelling: parse_number(spelling, style) for spelling in rest.spellings}
-    if len(rows):
-        values[rows] = np.array([parsed[spelling] for spelling in rest.spellings], dtype=float)[rest.codes]
-    return values, Counter({word: count for word, count in rest.counts().items() if parsed[word] is None})
-
-
-def strays(words: Counter[str]) -> Counter[str]:
-    """Those of a column's unread words that do not simply stand for a gap."""
-    return Counter({word: count for word, count in words.items() if not is_number_gap(word)})
+def quick_numbers(cells: "pl.Series", style: str) -> np.ndarray:
+    """What `parse_number` gives for the usual spellings, a hundred times faster, and NaN for the others."""
+    plain = cells if style == "point" else cells.str.replace_many([".", ","], ["?", "."])
+    values = plain.cast(float, strict=False)
+    if values.null_count() - cells.null_count() > WORTH_A_PASS:
+        mark, separator = ".," if style == "point" else ",."
+        usual = cells.str.contains(
+            rf"^-?[$€£]?(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{separator}][0-9]{{3}})+)(?:[{mark}][0-9]+)?$"
+        )
+        bare = cells.str.replace_many([mark, separator, *"$€£"], [".", "", "", "", ""]).cast(float, strict=False)
+        values = bare.zip_with(usual.fill_null(False), values)
+    return values.to_numpy()

@@ -1,61 +1,74 @@
-"""How one column was read in training, and reading it that way again."""
+"""How one column was read in training, and reading it that way again, cell by cell."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NoReturn
 from unicodedata import normalize
 
 import numpy as np
 
-from lazybag.tables.dates import date_styles, epoch_seconds, parse_dates
-from lazybag.tables.frames import Raw, Text, as_text, from_objects, take
-from lazybag.tables.numbers import number_styles, parse_numbers, split_plain, strays
+from lazybag.tables.dates import epoch_seconds
+from lazybag.tables.frames import Raw, Seconds, Table, Text, as_text, matching, shortest, spell
+from lazybag.tables.notations import DATE, EPOCH, NUMBER, TIME, Cells, Census, Notation, read_cells
 from lazybag.tables.words import GAP_WORDS, tidy
 from lazybag.utils.checks import warn
 
 RARE = -1  # the code of a category that is too rare for a feature, or was never seen
-SAMPLE = 300  # rows of text that are looked at closely
-FILE_STYLE = {"number": ("point", "comma"), "date": ("dmy", "mdy")}
 BOOLEANS = {"true": "1", "false": "0"}
+SEPARATOR_STYLES = {",": "point", ";": "comma"}
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
     type: str
-    style: str = ""  # how text was read as numbers or dates, where that mattered
-    lenient: bool = False  # training met stray words here, and read them as gaps; or met dates as seconds
-    codes: dict[str, int] = field(default_factory=dict)  # by each spelling seen in training
+    style: str = ""  # how text is read as numbers or dates, if training showed it
+    lenient: bool = False  # training met words here, so others are gaps and no errors
+    codes: dict[str, int] = field(default_factory=dict)  # by spelling: of categories, or of words among numbers
     gaps: int = 0
     note: str = ""
+    mixed: bool = False  # training met many cells in another style, so they are no sign of another locale
+    legacy: bool = False  # fitted before format 3, when "50-" was a number and "<5" was not
 
     @property
     def n_categories(self) -> int:
         return max(self.codes.values(), default=RARE) + 1
 
-    def read(self, raw: Raw, usual: Callable[["Column"], str]) -> np.ndarray:
-        """The column as numbers, seconds or category codes. `usual` gives its style, if that is in doubt."""
-        if self.type == "category":
-            return as_text(raw).map(self.code)
-        if isinstance(raw, np.ndarray):
-            if raw.dtype.kind == "M" and self.type == "number":
-                raise ValueError(f"Column {self.name!r} held numbers in training but now holds dates.")
-            if raw.dtype.kind != "M" and self.type == "date" and not self.lenient and not np.isnan(raw).all():
-                raise ValueError(
-                    f"Column {self.name!r} held dates in training but now holds numbers. Convert them to dates."
-                )
-            return epoch_seconds(raw) if raw.dtype.kind == "M" else raw
-        values, words, _ = parse(self.name, self.type, raw, lambda: usual(self))
-        for word in strays(words):
-            if not self.lenient:
-                raise ValueError(
-                    f"Column {self.name!r} held {self.type}s in training but now holds {word!r}. "
-                    f"Convert it to a {self.type} or leave the cell empty."
-                )
-            warn(f"Column {self.name!r}: words such as {word!r} are read as gaps.")
-            break
-        return values
+    @cached_property
+    def notation(self) -> Notation:
+        if self.type == "date":
+            return EPOCH if self.style in EPOCH.styles else DATE
+        return TIME if self.style in TIME.styles else NUMBER
+
+    def typed_values(self, raw: Raw) -> np.ndarray | None:
+        """The values of cells that already have this column's type."""
+        if not isinstance(raw, np.ndarray):
+            return None
+        if raw.dtype.kind == "M":
+            return epoch_seconds(raw) if self.type == "date" else None
+        fits = self.notation in (NUMBER, EPOCH) or (self.notation is TIME and isinstance(raw, Seconds))
+        return np.asarray(raw) if fits or (self.legacy and self.lenient) else None
+
+    def cells(self, raw: Raw) -> Cells:
+        """Its text as values. Where it holds nothing else, True and False are one and zero."""
+        if self.legacy and self.type == "number" and not isinstance(raw, np.ndarray):
+            raw = _as_in_format_2(raw, self)
+        cells = read_cells(raw, self.notation, self.style or self.notation.styles[0])
+        if len(cells.rows) and self.notation is NUMBER and not self.lenient:
+            truths = {word: BOOLEANS.get(word.strip().casefold()) for word in cells.strays()}
+            if truths and all(truths.values()) and np.isin(np.nan_to_num(cells.values), (0, 1)).all():
+                cells.values[cells.rows] = cells.words.map(lambda word: float(truths.get(word) or "nan"))
+                return cells._replace(rows=cells.rows[:0], words=Text([], cells.rows[:0]))
+        return cells
+
+    def word_codes(self, cells: Cells) -> np.ndarray:
+        """For each row the code of its word, or zero."""
+        codes = np.zeros(len(cells.values), dtype=np.int16)
+        words = {word: max(self.code(word), 0) for word in cells.strays()}
+        codes[cells.rows] = cells.words.map(lambda word: words.get(word, 0))
+        return codes
 
     def code(self, spelling: str) -> int:
         if spelling in self.codes:
@@ -63,7 +76,10 @@ class Column:
         word = tidy(spelling)
         folded = word.casefold()
         forms = (word, folded, "") if folded in GAP_WORDS else (word, folded, _loosely(folded), _plainly(folded))
-        return next((self._aliases[form] for form in forms if form in self._aliases), RARE)
+        code = next((self._aliases[form] for form in forms if form in self._aliases), None)
+        if code is None and self._by_value:
+            code = self._by_value.get(_value(word))
+        return RARE if code is None else code
 
     @cached_property
     def _aliases(self) -> dict[str, int]:
@@ -72,6 +88,10 @@ class Column:
         folded = [(word.casefold(), code) for word, code in exact.items()]
         loose = _unshared([*folded, *((_loosely(word), code) for word, code in folded)])
         return _unshared((_plainly(word), code) for word, code in folded) | loose | exact
+
+    @cached_property
+    def _by_value(self) -> dict[str, int]:
+        return _unshared((value, code) for spelling, code in self.codes.items() if (value := _value(tidy(spelling))))
 
 
 def _unshared(pairs: Iterable[tuple[str, int]]) -> dict[str, int]:
@@ -91,63 +111,91 @@ def _loosely(word: str) -> str:
     return word.lstrip("0") or "0" if word.isdigit() else BOOLEANS.get(word, word)
 
 
-def sample_text(raw: Raw) -> Text:
-    """Some rows of a text column that are not empty, spread over its length."""
-    if isinstance(raw, Text):
-        rows = np.arange(0, len(raw.codes), len(raw.codes) // SAMPLE + 1)
-        return raw if len(raw.spellings) <= SAMPLE else as_text(take(raw, rows))
-    assert not isinstance(raw, np.ndarray)
-    present = raw.drop_nulls() if raw.has_nulls() else raw
-    return as_text(from_objects(present.gather_every(len(present) // SAMPLE + 1).to_list()))
+def _value(word: str) -> str:
+    """One spelling for a number, date or duration, whatever dtype or file it came through. Empty for other words."""
+    if word.isdigit():
+        return word
+    for notation in (NUMBER, DATE, TIME) if any(map(str.isdigit, word)) else ():
+        for style in notation.styles:
+            if (value := notation.parse(word, style)) is not None:
+                return spell(shortest(value)) if abs(value) < 2**53 else ""
+    return ""
 
 
-def shown_styles(kind: str, raw: Raw) -> tuple[set[str], str | None]:
-    """The styles that a text column needs, and a spelling in it that could be read two ways."""
-    if kind == "date":
-        return date_styles(as_text(raw).spellings)
-    needed, ambiguous = number_styles(sample_text(raw).spellings)
-    if not needed:
-        needed, unusual = number_styles(split_plain(raw, "point")[2].spellings)
-        ambiguous = unusual or ambiguous
-    return needed, ambiguous
+def _as_in_format_2(raw: Raw, column: Column) -> Raw:
+    if not as_text(matching(raw, r"[<>≤≥]|\d-\s*$")).counts():
+        return raw
+    text = as_text(raw)
+    words = (re.sub(r"^\s*(\d+)-\s*$", r"-\1", word) for word in text.spellings)
+    return Text([f"{word}?" if column.lenient and re.search("[<>≤≥]", word) else word for word in words], text.codes)
 
 
-def common_style(kind: str, columns: Iterable[Raw]) -> str:
-    """The one style that these columns need, if there is one."""
-    texts = (sample_text(raw) for raw in columns if not isinstance(raw, np.ndarray))
-    needed = {style for text in texts for style in shown_styles(kind, text)[0]}
-    return needed.pop() if len(needed) == 1 else ""
+class Reader:
+    """Reads new rows. A cell's value depends on its column's schema alone: other cells can only cause a refusal."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._texts: list[tuple[Column, Raw]] = []
+        self._foreign = False
+
+    def values(self, column: Column, raw: Raw) -> list[np.ndarray]:
+        """Numbers or seconds, and then the codes of its words if the column has any."""
+        if (values := column.typed_values(raw)) is not None:
+            return [values, np.zeros(len(values), dtype=np.int16)] if column.codes else [values]
+        cells = column.cells(raw)
+        for word in (word for word in cells.strays() if column.code(word) <= 0):
+            if not column.lenient:
+                held = "time" if column.notation is TIME else column.type
+                raise ValueError(
+                    f"Column {column.name!r} held {held}s in training but now holds {word!r} in "
+                    f"{self._table.where(cells.row_of(word))}. Convert it to a {held} or leave the cell empty."
+                )
+            warn(f"Column {column.name!r}: words such as {word!r} are read as gaps.")
+            break
+        if column.notation.twofold and not isinstance(raw, np.ndarray):
+            self._texts.append((column, raw))
+            self._foreign |= bool(cells.foreign)
+            settled = column.style or (column.notation is NUMBER and self._table.separator == ",")
+            if not settled and (cell := column.notation.find_twofold(raw, column.notation.open)):
+                self._refuse(column, raw, cell, "Training did not show which is meant.")
+        return [cells.values, column.word_codes(cells)] if column.codes else [cells.values]
+
+    def check_locale(self, trained: str | None) -> None:
+        """Refuse a cell with two readings if the table seems to mean the other. `trained` is training's separator."""
+        separator = self._table.separator
+        hint = "" if trained in (None, separator) else SEPARATOR_STYLES.get(separator, "")
+        for notation in (NUMBER, DATE) if self._texts and (self._foreign or hint) else ():
+            found = [
+                (column, raw, Census(raw, notation), notation.census_style(column.style))
+                for column, raw in self._texts
+                if column.notation is notation and not column.mixed
+            ]
+            causes = {
+                column.name: f"Column {column.name!r} has {census.against[style][0]!r}, unlike in training."
+                for column, _, census, style in found
+                if census.doubts(style)
+            }
+            confirmed = {column.name for column, _, census, style in found if census.confirms(style)}
+            for column, raw, _, style in found:
+                cause = causes.get(column.name)
+                if not cause and column.name not in confirmed:
+                    cause = next(iter(causes.values()), None)
+                    if not confirmed and notation is NUMBER and hint not in ("", style):
+                        cause = cause or f"The file is separated by {separator!r}, unlike in training."
+                if cause and (cell := notation.find_twofold(raw, notation.twofold)):
+                    self._refuse(column, raw, cell, f"{cause} Is it from another locale?")
+
+    def _refuse(self, column: Column, raw: Raw, cell: str, cause: str) -> NoReturn:
+        raise twofold_error(self._table, column.name, column.notation, raw, cell, cause)
 
 
-def parse(name: str, kind: str, raw: Raw, usual: Callable[[], str]) -> tuple[np.ndarray, Counter[str], str]:
-    """Text as numbers or dates: the values, the unread words, and the style that was used.
-
-    The column's own spellings decide the style. Where they do not, the `usual` style does.
-    """
-    if kind == "date":
-        raw = as_text(raw)
-    needed, ambiguous = shown_styles(kind, raw)
-    first, second = FILE_STYLE[kind]
-    style = min(needed) if len(needed) == 1 else usual() if ambiguous else ""
-    if ambiguous and (len(needed) > 1 or not style) and (kind == "date" or "," in ambiguous or needed):
-        raise ValueError(
-            f"Column {name!r} holds {ambiguous!r}, which can be read in two ways. Write it as "
-            f"{'year-month-day' if kind == 'date' else 'a plain number'}, or give the column "
-            f"the type '{kind}-{first}' or '{kind}-{second}' when you fit."
-        )
-    read = parse_dates if kind == "date" else parse_numbers
-    values, words = read(raw, style or first)
-    if kind == "number" and words and not needed:
-        values, words = _read_booleans(raw, values, words)
-    if len(needed) > 1 or (needed <= {style} and strays(words)):  # a few rows may be in the other style
-        others, other_words = read(raw, second if (style or first) == first else first)
-        values, words = np.where(np.isnan(values), others, values), words & other_words
-    return values, words, style or (first if ambiguous else "")
-
-
-def _read_booleans(raw: Raw, values: np.ndarray, words: Counter[str]) -> tuple[np.ndarray, Counter[str]]:
-    """A column of nothing but True and False is a column of ones and zeros."""
-    truths = {word: BOOLEANS.get(word.strip().casefold()) for word in strays(words)}
-    if not truths or None in truths.values() or not np.isnan(values).all():
-        return values, words
-    return as_text(raw).map(lambda word: float(truths.get(word) or "nan")), Counter()
+def twofold_error(table: Table, name: str, notation: Notation, raw: Raw, cell: str, cause: str = "") -> ValueError:
+    text = as_text(raw)
+    where = table.where(int((text.codes == text.spellings.index(cell)).argmax()))
+    kind, plainly = ("date", "as year-month-day") if notation is DATE else ("number", "as 1234 or 1.2340")
+    styles = (style.replace(".", "") for style in notation.styles if notation.parse(cell, style) is not None)
+    return ValueError(
+        f"Column {name!r} holds {cell!r}, which can be read in two ways ({where}). {cause + ' ' if cause else ''}"
+        f"Write its {kind}s {plainly}, or give the column the type "
+        f"{' or '.join(repr(f'{kind}-{style}') for style in styles)} when you fit."
+    )

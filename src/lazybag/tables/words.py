@@ -5,12 +5,19 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from unicodedata import normalize
 
-GAP_WORDS = frozenset({"", "?", "na", "n/a", "nan", "null", "#n/a", "<na>"})
+ERRORS = frozenset({"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"})  # Excel's
+GAP_WORDS = ERRORS | {"", "?", "na", "n/a", "nan", "null", "<na>"}
 # Among numbers or dates these can mean nothing else either. Among categories they can.
 NUMBER_GAP_WORDS = GAP_WORDS | {"none", "nat", "-", "--", ".", "–", "—", "n.a.", "missing"}
-FLAGS = frozenset({"y", "n", "no", "m", "f", "t", "ok"})
+FLAGS = frozenset({"yes", "no", "ok", "true", "false"})
+INITIALS = ({"y", "n", "u"}, {"m", "f", "u"}, {"t", "f", "u"})  # of answers, with one for unknown
 WHOLE = re.compile(r"([+-]?\d+)\.0*")
 CODE = re.compile(r"[A-Z]{2,5}")
+
+
+def few(count: int, total: int) -> bool:
+    """Whether so many cells of a column are strays, which decide nothing about it."""
+    return 20 * count <= total or (count <= 2 and 4 * count <= total)
 
 
 def tidy(spelling: str) -> str:
@@ -23,27 +30,33 @@ def is_number_gap(spelling: str) -> bool:
     return spelling.strip().casefold() in NUMBER_GAP_WORDS
 
 
-def case_matters(words: Iterable[str]) -> bool:
-    """Whether short codes differ by case alone, as letters ("a", "A") and genotypes ("Aa") do."""
-    short = [word.casefold() for word in set(words) if len(word) <= 2]
-    short = [word for word in short if word not in FLAGS and word not in GAP_WORDS]
-    return len(set(short)) < len(short)
+def cased_words(words: Iterable[str]) -> set[str]:
+    """The short codes, folded, that differ by case alone, as letters ("a", "A") and genotypes ("Aa") do."""
+    short = Counter(word.casefold() for word in set(words) if len(word) <= 2)
+    letters = {word for word in short if len(word) == 1 and word.isalpha()}
+    same = FLAGS | GAP_WORDS | (letters if any(letters <= initials for initials in INITIALS) else set())
+    return {word for word, count in short.items() if count > 1} - same
 
 
-def gap_words(words: Collection[str]) -> frozenset[str]:
+def gap_words(words: Collection[str], lone_code: bool) -> frozenset[str]:
     """The gap words of a column of categories. Among codes such as EU and APAC, NA is one more."""
-    others = [word for word in words if word.casefold() not in GAP_WORDS]
-    among_codes = len(others) > 1 and all(CODE.fullmatch(word) for word in others)
-    return GAP_WORDS - {"na"} if among_codes and not FLAGS & {word.casefold() for word in others} else GAP_WORDS
+    others = {word for word in words if word.casefold() not in GAP_WORDS} if "NA" in words else {""}
+    codes = [word for word in others if CODE.fullmatch(word) and word.casefold() not in FLAGS]
+    return GAP_WORDS - {"na"} if 2 * len(codes) >= len(others) and (others or lone_code) else GAP_WORDS
 
 
-def category_keys(spellings: Collection[str], gaps: Collection[str] | None = None) -> dict[str, str]:
-    """For each spelling, the key that it shares with others of the same value. A gap's is ``""``."""
+def category_keys(
+    spellings: Collection[str], gaps: Collection[str] | None = None, lone_code: bool = False
+) -> dict[str, str]:
+    """For each spelling, the key that it shares with others of the same value. A gap's is ``""``.
+
+    With `lone_code`, NA is a code if nothing stands beside it, so that a model can still take it for either.
+    """
     words = {spelling: tidy(spelling) for spelling in spellings}
-    gaps = gap_words(words.values()) if gaps is None else gaps
-    keep_case = case_matters(words.values())
+    gaps = gap_words(words.values(), lone_code) if gaps is None else gaps
+    cased = cased_words(words.values())
     return {
-        spelling: "" if word.casefold() in gaps else word if keep_case else word.casefold()
+        spelling: "" if (folded := word.casefold()) in gaps else word if folded in cased else folded
         for spelling, word in words.items()
     }
 
