@@ -86,6 +86,13 @@ def test_an_oversampled_minority_is_copies(change):
     assert pairs(groups, source) > 0.95 * max(pairs(source), pairs(groups))
 
 
+def test_snapshots_in_which_seven_columns_change():
+    rng = np.random.default_rng(0)
+    X, y, source = copied(*people("mixed", 300, rng), 3, exact, rng)
+    groups = groups_of(np.column_stack([X, rng.normal(size=(900, 7))]), y)
+    assert pairs(groups, source) == pairs(source) == pairs(groups)
+
+
 def test_two_rows_copied_a_hundred_times():
     rows = np.r_[np.arange(200), np.repeat([200, 201], 100)]
     features = np.random.default_rng(0).random((202, 3), np.float32)[rows]

@@ -8,7 +8,7 @@ import numpy as np
 from lazybag.bagging.likeness import Likeness, Ranking, hash_factors
 
 PROBES = 32  # rows ranked for a guess, which is all that most tables cost
-CHANGES = 4  # the most columns in which copies differ
+FEW = 4  # columns. Copies may differ in more only if it is the same columns for most rows.
 CLIFF = 4.0  # nats from one row of a ranking to the next. Among mere neighbours, such a drop is rare.
 ROUNDS = 30
 
@@ -21,29 +21,27 @@ class Difference(NamedTuple):
 
 
 def _near(ranking: Ranking, n_rows: int) -> np.ndarray:
-    """bool: the ranked rows that differ in few columns, and share more than the likest of `n_rows` would by chance."""
-    changes = ranking.differ.sum(axis=0)
-    return (changes <= CHANGES) & (2 * changes < len(ranking.differ)) & (ranking.shared > np.log(n_rows))
+    """bool: the ranked rows that agree in most columns, and share more than the likest of `n_rows` would by chance."""
+    return (2 * ranking.differ.sum(axis=0) < len(ranking.differ)) & (ranking.shared > np.log(n_rows))
 
 
 def cliffs(ranking: Ranking, n_rows: int) -> np.ndarray:
     """How many rows stand above each sharp drop in a ranking."""
-    return np.flatnonzero((ranking.shared[:-1] - ranking.shared[1:] >= CLIFF) & _near(ranking, n_rows)[:-1]) + 1
+    near = _near(ranking, n_rows) & (ranking.differ.sum(axis=0) <= FEW)
+    return np.flatnonzero((ranking.shared[:-1] - ranking.shared[1:] >= CLIFF) & near[:-1]) + 1
 
 
 def guess_differences(likeness: Likeness, rng: np.random.Generator) -> list[Difference]:
-    """The columns in which near rows most often differ, and how rows above a cliff differ."""
+    """The columns in which near rows most often differ, then how the rows above a cliff differ."""
     patterns: Counter[bytes] = Counter()
     above, probes = [], rng.choice(likeness.n_rows, min(PROBES, likeness.n_rows), replace=False)
     for ranking in map(likeness.rank, probes):
         if (near := _near(ranking, likeness.n_rows)).any():
             patterns.update({pattern.tobytes(): 1 for pattern in ranking.differ.T[near][:20]})
             above += [ranking.differ[:, :count] for count in cliffs(ranking, likeness.n_rows)[:1]]
-    guesses = [
-        Difference(~np.frombuffer(pattern, bool), 0)
-        for pattern, count in patterns.most_common(1)
-        if count > len(probes) / 8
-    ]
+    few = [pattern for pattern, count in patterns.most_common() if sum(pattern) <= FEW and count > len(probes) / 8]
+    more = [pattern for pattern, count in patterns.most_common(1) if sum(pattern) > FEW and count > len(probes) / 2]
+    guesses = [Difference(~np.frombuffer(pattern, bool), 0) for pattern in few[:1] + more]
     if len(above) >= len(probes) / 2:  # slack would chain up true neighbours too, so it needs more evidence
         differ = np.hstack(above)
         steady = differ.mean(axis=1) < 0.7
