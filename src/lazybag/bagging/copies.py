@@ -14,9 +14,9 @@ from lazybag.bagging.near_copies import cliffs, gather, guess_differences
 
 PASSES = 4  # copies may differ in several ways, and each pass finds one
 UNLIKELY = 0.25  # of the sets of repeats, the share that must be beyond chance. In a look-up table a few are.
-# Joined tables repeat their rows about evenly. Nature repeats a few rows very often, so uneven sets must show more:
-DISAGREE = {"even": 0.7, "uneven": 0.45}  # the most that copies' labels differ, as a ratio to the next likest rows'
-CLEAR = {"even": 1.0, "uneven": 2.0}  # nats by which near copies stand above those, over their share of rows squared
+# Joined tables repeat their rows about evenly. Nature repeats a few rows very often, so uneven sets must show more.
+DISAGREE_EVEN, DISAGREE_UNEVEN = 0.7, 0.45  # the most that copies' labels differ, as a ratio to the next likest rows'
+CLEAR = 1.5  # nats by which near copies stand above those rows, over the square of the share of rows that have one
 NEXT = 8  # how many rows are the next likest
 
 
@@ -98,21 +98,21 @@ def _copied(
     judged = np.flatnonzero(repeated & unlikely)
     if len(judged) < UNLIKELY * repeated.sum():
         return np.zeros(n_sets, bool)
-    disagreement, spread = sets.disagreement(labels), _spread(sets.sizes[unlikely])
-    least = disagreement[judged].mean() / DISAGREE[spread]
-    cliff = 0 if exact else CLEAR[spread] / repeated[sets.of_row].mean() ** 2
-    if (least or cliff) and not _stand_apart(likeness, judged, labels[sets.first], least, cliff, rng):
+    disagreement, even = sets.disagreement(labels), _are_even(sets.sizes[unlikely])
+    least = disagreement[judged].mean() / (DISAGREE_EVEN if even else DISAGREE_UNEVEN)
+    cliff = 0 if exact else CLEAR * (1 / repeated[sets.of_row].mean() ** 2 - even)  # none, if all rows repeat evenly
+    if (least or not exact) and not _stand_apart(likeness, judged, labels[sets.first], least, cliff, rng):
         return np.zeros(n_sets, bool)
     # One mixed set far larger than the rest, such as the rows that are all zeros, is natural even among copies.
     crowd = (disagreement > 0) & (sets.sizes > max(10 * np.median(sets.sizes[judged]), len(labels) / 50))
     return repeated & (surprise > np.log(n_sets)) & ~crowd
 
 
-def _spread(sizes: np.ndarray) -> str:
-    """Even, if most rows' numbers of repeats vary no more than Poisson counts, as of draws from equally likely rows."""
+def _are_even(sizes: np.ndarray) -> bool:
+    """Whether most rows' numbers of repeats vary no more than Poisson counts, as of draws from equally likely rows."""
     repeats = np.repeat(sizes - 1, sizes)
     repeats = np.minimum(repeats, np.quantile(repeats, 0.9))
-    return "even" if repeats.var() <= repeats.mean() else "uneven"
+    return bool(repeats.var() <= repeats.mean())
 
 
 def _stand_apart(
