@@ -46,6 +46,22 @@ def fitted(recipe):
     return new_bag(recipe).fit(*customers())
 
 
+def loans(n_rows=3000, seed=0):
+    """About one in twenty goes bad: more with debt and a short plan, fewer with income. The state says nothing."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "income": rng.lognormal(10.5, 0.6, n_rows).round(-2),
+            "debt": rng.beta(2, 5, n_rows).round(3),
+            "plan": rng.choice(["short", "long"], n_rows),
+            "state": rng.choice([f"S{at}" for at in range(50)], n_rows),
+            "age": rng.integers(20, 70, n_rows),
+        }
+    )
+    score = 4 * X.debt - 1.2 * (np.log(X.income) - 10.5) + 0.7 * (X.plan == "short") - 4.9
+    return X, np.where(score + rng.logistic(size=n_rows) > 0, "bad", "good")
+
+
 def blobs(n_rows=300, n_columns=4, n_classes=2, spread=1.0, seed=0):
     rng = np.random.default_rng(seed)
     y = rng.permutation(n_rows) % n_classes

@@ -13,7 +13,7 @@ from lazybag import load
 from lazybag.inference.predictor import Predictor
 
 
-def loans(n_rows, seed):
+def accounts(n_rows, seed):
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(
         {
@@ -31,7 +31,7 @@ def loans(n_rows, seed):
 
 @pytest.fixture(scope="module")
 def bag():
-    return new_bag().fit(*loans(2500, 0))
+    return new_bag().fit(*accounts(2500, 0))
 
 
 def named(bag, X):
@@ -43,7 +43,7 @@ def named(bag, X):
 
 @pytest.mark.filterwarnings("ignore:Column .* no longer")
 def test_a_value_beyond_training_counts_as_its_edge(recipe, tmp_path):
-    X, y = loans(500, 0)
+    X, y = accounts(500, 0)
     bag = new_bag(recipe).fit(X, y)
     wanted = bag.predict_proba(X.assign(income=X.income.max(), change=X.change.min()))
     far = X.assign(income=1e12, change=-900.0)
@@ -69,12 +69,12 @@ BREAKS = [
 @pytest.mark.parametrize(("column", "spoil"), BREAKS)
 @pytest.mark.parametrize("n_rows", [300, 9000])
 def test_a_broken_column_is_named(bag, column, spoil, n_rows):
-    X = loans(n_rows, 1)[0]
+    X = accounts(n_rows, 1)[0]
     assert named(bag, X.assign(**{column: spoil(X[column])})) == [column]
 
 
 def test_ordinary_rows_raise_no_alarm(bag):
-    X, y = loans(6000, 2)
+    X, y = accounts(6000, 2)
     batches = [X[at : at + size] for size in (32, 60, 400) for at in range(0, 4000, 100)]
     batches += [X, X[y], X[X.plan == "gold"], X[X.arrears == 0], X.assign(noise=np.nan), X[:1].assign(income=np.nan)]
     assert [named(bag, batch) for batch in batches] == [[]] * len(batches)
@@ -92,7 +92,7 @@ def test_what_moves_with_time_raises_no_alarm_later():
 
 
 def test_the_check_survives_saving_and_changes_no_answer(bag, tmp_path):
-    X = loans(100, 1)[0].assign(income=np.nan)
+    X = accounts(100, 1)[0].assign(income=np.nan)
     bag.save(tmp_path / "model")
     with pytest.warns(UserWarning, match="'income'.*100% of its cells are empty"):
         found = load(tmp_path / "model").predict_proba(X)
@@ -101,7 +101,7 @@ def test_the_check_survives_saving_and_changes_no_answer(bag, tmp_path):
 
 
 def test_the_report_shows_each_shift(bag):
-    (old, _), (X, y) = loans(2500, 0), loans(3000, 1)
+    (old, _), (X, y) = accounts(2500, 0), accounts(3000, 1)
     X = X.assign(income=X.income * 20, noise=X.noise + 2, plan=X.plan.replace("gold", "basic"))
     with pytest.warns(UserWarning, match="'income'"):
         report = bag.report(None, X, y)

@@ -17,7 +17,9 @@ from lazybag import load
 
 
 def test_facts_agree_with_scikit_learn(recipe, tmp_path):
-    fitted = new_bag(recipe, n_members=30).fit(*customers())  # so many that every row is left out by some
+    fitted = new_bag(recipe, n_members=30, positive="yes").fit(
+        *customers()
+    )  # so many that every row is left out by some
     y, facts = customers()[1], fitted.report().facts
     answers = fitted.classes_[fitted.oob_decision_function_.argmax(axis=1)]
     precision, recall, *_ = precision_recall_fscore_support(y, answers)

@@ -14,8 +14,11 @@ from lazybag.bagging.outcome import Outcome
 from lazybag.bagging.prepare import Prepared, prepare_bag
 from lazybag.bagging.profiling import make_profile
 from lazybag.bagging.time import Timeline, rows_for_later, with_later
+from lazybag.encoding.scaling import sample_rows
+from lazybag.inference.importance import MOST_ROWS
 from lazybag.inference.predictor import Predictor
-from lazybag.model.bag import Bag, Fit, Model
+from lazybag.model.bag import Bag, Fit, LeftOut, Model
+from lazybag.model.choice import Choice
 from lazybag.model.metrics import Measures, fingerprint, measure
 from lazybag.model.settings import Settings
 from lazybag.model.summary import Summary
@@ -73,7 +76,7 @@ def conclude(
         class_counts=np.bincount(rows.labels).tolist(),
         class_shares=rows.class_shares().tolist(),
         weighted=rows.weights is not None,
-        oob=_measure(rows, outcome, outcome.judged),
+        oob=_measure(rows, outcome, outcome.judged, prepared.choice),
         fingerprint=fingerprint(rows.features),
         label_fingerprint=fingerprint(rows.labels),
         giveaways=giveaways(encoder, rows.features, rows.labels),
@@ -81,7 +84,15 @@ def conclude(
         curve=outcome.learning_curve,
         architectures=outcome.architectures,
     )
-    model = Model(encoder, prepared.classes, _bounded(outcome.bag, rows), settings.as_json(), summary)
+    model = Model(
+        encoder,
+        prepared.classes,
+        _bounded(outcome.bag, rows),
+        settings.as_json(),
+        summary,
+        prepared.choice,
+        left_out=_left_out(prepared, outcome),
+    )
     if timeline is not None:
         model = _add_later(model, rows, timeline, settings, seed, deadline, progress)
     model = replace(model, profile=make_profile(model, rows.features, timeline and timeline.periods))
@@ -91,8 +102,15 @@ def conclude(
     )
 
 
-def _measure(rows: Rows, outcome: Outcome, judged: np.ndarray | slice) -> Measures:
-    return measure(outcome.oob[judged], rows.labels[judged], rows.weights_of(judged))
+def _measure(rows: Rows, outcome: Outcome, judged: np.ndarray | slice, choice: Choice) -> Measures:
+    return measure(outcome.oob[judged], rows.labels[judged], rows.weights_of(judged), choice)
+
+
+def _left_out(prepared: Prepared, outcome: Outcome) -> LeftOut:
+    rows = np.arange(len(prepared.rows.labels))[sample_rows(len(prepared.rows.labels), MOST_ROWS)]
+    voters = np.array([bits[rows // 8] >> (7 - rows % 8) & 1 for bits in outcome.left_out], dtype=bool)
+    rows, voters = rows[voters.any(axis=0)], voters[:, voters.any(axis=0)]
+    return LeftOut(rows if prepared.counted is None else prepared.counted[rows], np.packbits(voters, axis=1))
 
 
 def _bounded(bag: Bag, rows: Rows) -> Bag:
@@ -109,7 +127,7 @@ def _add_later(
     # The last period alone is too noisy a guide, and the first ones say least of what comes next.
     judged = np.arange(len(rows.labels))[outcome.judged]
     periods = timeline.periods[judged]
-    measures = _measure(rows, outcome, judged[periods >= (periods.max() + 1) // 2])
+    measures = _measure(rows, outcome, judged[periods >= (periods.max() + 1) // 2], model.choice)
     return with_later(model.summarised(later=measures), _bounded(outcome.bag, timeless), rows.features, timeline)
 
 

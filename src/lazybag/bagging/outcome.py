@@ -12,7 +12,7 @@ class Outcome(NamedTuple):
     bag: Bag
     oob: np.ndarray  # (rows, classes): probabilities from the members that left each row out
     judged: np.ndarray | slice  # the rows that some member did leave out
-    left_out: list[np.ndarray]  # for each member of the first stack, those rows as packed bits
+    left_out: list[np.ndarray]  # for each member, those rows as packed bits
     architectures: list[Trial]
     learning_curve: LearningCurve
     backpropagated: float

@@ -12,6 +12,7 @@ from lazybag.bagging.time import Timeline, find_timeline
 from lazybag.encoding.encoder import Encoder, fit_encoder
 from lazybag.encoding.labels import as_vector, distinct, encode_labels, row_weights
 from lazybag.encoding.scaling import Scaling
+from lazybag.model.choice import Choice, usual_choice
 from lazybag.model.settings import Settings
 from lazybag.tables.frames import Table, as_table
 from lazybag.tables.infer import IDENTIFIES, find_column
@@ -30,6 +31,7 @@ class Prepared:
     classes: np.ndarray
     rows: Rows
     timeline: Timeline | None = None
+    choice: Choice = Choice()
 
 
 def prepare(
@@ -99,8 +101,9 @@ def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: 
     if groups is None:
         columns = np.array([feature.column for feature in prepared.encoder.features])
         groups = find_copies(rows.features, rows.levels, rows.labels, columns)
+    choice = usual_choice(np.bincount(rows.labels)).changed(prepared.classes, settings.positive, settings.costs)
     timeline = None if wanted is None else find_timeline(prepared.encoder, rows.features, time)
-    return replace(prepared, rows=rows._replace(groups=groups), timeline=timeline)
+    return replace(prepared, rows=rows._replace(groups=groups), timeline=timeline, choice=choice)
 
 
 def _spread(

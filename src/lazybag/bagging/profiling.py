@@ -8,10 +8,11 @@ from lazybag.inference.predictor import Predictor
 from lazybag.inference.reference import dense_inputs
 from lazybag.model.bag import Model
 from lazybag.model.metrics import distance
-from lazybag.model.profile import QUANTILES, Profile, is_filled, profiled, unscaled
+from lazybag.model.profile import QUANTILES, Profile, column_slices, is_filled, profiled, unscaled
 
 ROWS = 5_000
 PROBES = 96  # rows on which each column is shuffled
+BACKGROUND = 64  # rows
 MOST_PROBED = 24  # columns
 SLIGHT = 0.12  # of the largest effect
 NO_EFFECT = 0.005
@@ -45,7 +46,17 @@ def make_profile(model: Model, features: np.ndarray, periods: np.ndarray | None)
         if periods is not None and filled.any():
             medians = [np.median(values[filled & (periods == period)]) for period in np.unique(periods[filled])]
             drift[entry] = np.ptp(unscaled(feature, encoder.scaling, np.array(medians)))
-    return Profile(gaps, quantiles, np.concatenate(shares), novelty, drift, _effects(model, features, places))
+    effects, background = _effects(model, features, places), _background(model, features)
+    return Profile(gaps, quantiles, np.concatenate(shares), novelty, drift, effects, background)
+
+
+def _background(model: Model, features: np.ndarray) -> np.ndarray:
+    """Each column is sampled evenly through its order, and shuffled by itself, so no row of training is kept."""
+    rng, background = np.random.default_rng(0), np.empty((BACKGROUND, features.shape[1]), np.float32)
+    ranks = ((np.arange(BACKGROUND) + 0.5) * len(features) / BACKGROUND).astype(int)
+    for own in column_slices(model.encoder).values():
+        background[:, own] = features[np.argsort(features[:, own.start])[rng.permutation(ranks)], own]
+    return background
 
 
 def _effects(model: Model, features: np.ndarray, places: list[int]) -> np.ndarray:

@@ -12,7 +12,15 @@ if TYPE_CHECKING:
     from lazybag.model.bag import Model
     from lazybag.model.metrics import Measures
 
-FIGURES = ("accuracy", "log_loss", "baseline_accuracy", "baseline_log_loss")
+
+COLUMNS = {
+    "Accuracy": ("accuracy", "{:.2%}"),
+    "Log loss": ("log_loss", "{:.4f}"),
+    "Balanced acc.": ("balanced_accuracy", "{:.2%}"),
+    "AUC": ("roc_auc", "{:.4f}"),
+    "Avg. precision": ("average_precision", "{:.4f}"),
+    "Cost": ("cost", "{:,.4g}"),
+}
 
 
 def _printable(text: str) -> str:
@@ -44,9 +52,15 @@ def grid(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(
         "  ".join(
             cell.rjust(size) if at else cell.ljust(size) for at, (cell, size) in enumerate(zip(row, sizes, strict=True))
-        )
+        ).rstrip()
         for row in rows
     )
+
+
+def figures(measures: "Measures", prefix: str = "") -> dict[str, float]:
+    from lazybag.model.metrics import FIGURES
+
+    return {prefix + name: value for name in FIGURES if (value := getattr(measures, name)) is not None}
 
 
 def model_facts(model: "Model") -> dict[str, Any]:
@@ -58,9 +72,9 @@ def model_facts(model: "Model") -> dict[str, Any]:
         "columns": {column.name: column.type for column in columns},
         "missing_cells": sum(column.gaps for column in columns),
         "time_column": model.time_column,
-        **({f"later_{name}": getattr(summary.later, name) for name in FIGURES} if summary.later else {}),
-        "oob_accuracy": summary.oob.accuracy,
-        "oob_log_loss": summary.oob.log_loss,
+        "positive": None if model.choice.positive is None else model.classes.tolist()[model.choice.positive],
+        **(figures(summary.later, "later_") if summary.later else {}),
+        **figures(summary.oob, "oob_"),
         "recipe": model.bag.recipe,
         "members": model.bag.n_members,
         "width": model.bag.width,
@@ -73,15 +87,28 @@ def describe_measures(heading: str, measures: "Measures", model: "Model") -> str
 
 
 def _figures(sets: dict[str, "Measures"], model: "Model") -> str:
-    lines = [["", "Accuracy", "Log loss"]]
+    """Each set of figures above those of a constant answer."""
+    labels, lines, notes = model.classes.tolist(), [["", *COLUMNS]], []
     for heading, own in sets.items():
-        guess = f"{'  ' * (len(sets) > 1)}Always guessing {model.classes.tolist()[own.commonest()]!r}"
-        for name, accuracy, loss in (
-            (heading, own.accuracy, own.log_loss),
-            (guess, own.baseline_accuracy, own.baseline_log_loss),
-        ):
-            lines.append([name, f"{accuracy:.2%}", f"{loss:.4f}"])
-    return grid(lines)
+        found, guess = figures(own), f"{'  ' * (len(sets) > 1)}Always guessing {labels[own.commonest()]!r}"
+        for name, prefix in (heading, ""), (guess, "baseline_"):
+            shown = found | {"baseline_cost": None}
+            lines.append(
+                [
+                    name,
+                    *(
+                        form.format(shown[prefix + key]) if shown.get(prefix + key) is not None else ""
+                        for key, form in COLUMNS.values()
+                    ),
+                ]
+            )
+        if own.cost is not None:
+            notes.append(f"{heading}: the best constant answer costs {own.baseline_cost:,.4g} a row.")
+    if own.roc_auc is not None:
+        whose = "averaged over the classes" if own.positive is None else f"for the class {labels[own.positive]!r}"
+        notes.append(f"AUC and average precision are {whose}.")
+    filled = [column for column in zip(*lines, strict=True) if any(column[1:])]
+    return "\n".join([grid(list(zip(*filled, strict=True))), *notes])
 
 
 def describe_model(model: "Model") -> str:
@@ -94,6 +121,13 @@ def describe_model(model: "Model") -> str:
     for kind, heading in (("number", "Numbers"), ("category", "Categories"), ("date", "Dates"), ("ignored", "Ignored")):
         own = sorted((column for column in columns if column.type == kind), key=lambda column: not column.note)
         lines[heading] = some([f"{column.name} ({column.note})" if column.note else column.name for column in own], 40)
+    if model.choice.costs:
+        lines["Costs"] = some(
+            [
+                f"{cost:,g} for a missed {label}"
+                for label, cost in zip(facts["class_counts"], model.choice.costs, strict=True)
+            ]
+        )
     if model.later:
         lines["Time"] = (
             "{}, from {} to {}. If it does not say when a row happened, give --time another column, or none.".format(

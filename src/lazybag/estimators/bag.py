@@ -13,10 +13,12 @@ from lazybag.inference.predictor import Predictor
 from lazybag.model.bag import Fit
 from lazybag.model.parameters import Parameters
 from lazybag.model.settings import Settings
+from lazybag.tables.frames import as_table
 from lazybag.utils.progress import progress_bar
 from lazybag.utils.records import as_plain
 
 if TYPE_CHECKING:
+    from lazybag.report.explanation import Explanation
     from lazybag.report.page import Report
 
 
@@ -47,6 +49,11 @@ class LazyBagClassifier(Parameters, TableClassifier):
     max_epochs : int, optional
         The most passes that a member makes over the rows.
     class_weight : "balanced" or dict, optional
+    positive : label, optional
+        Of two classes, the one that ranking figures, charts, reasons and constraints speak of. By default the rarer.
+    costs : dict, optional
+        What it costs to miss a row of each class; 1 if not given. `predict` then gives the class of least
+        expected cost. The probabilities do not change.
     column_types : dict, optional
         From a column's name or position to ``"number"``, ``"category"``, ``"date"`` or ``"ignored"``.
     time_column : "auto", None, or a column's name or position, default="auto"
@@ -128,6 +135,36 @@ class LazyBagClassifier(Parameters, TableClassifier):
         """Probabilities of shape (n_rows, n_classes), in the order of `classes_`. Columns match by name."""
         self._check_fitted()
         return self._predictor.predict_proba(X, self.n_jobs)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's likeliest label or, with `costs`, that of least expected cost."""
+        proba = self.predict_proba(X)
+        return self.classes_[self._fit.model.choice.decide(proba)]
+
+    def explain(self, X: Any, background: Any = None) -> "Explanation":
+        """Each column's part in each row's score: its Shapley value.
+
+        The score is the log odds of the positive class or, for several classes, each one's centred score.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+        background : table, optional
+            The rows with which to compare, of which at most 256 are used. By default, each column's usual
+            values in training, which the model keeps.
+
+        Returns
+        -------
+        Explanation
+            With ``values``, ``base_values``, ``data``, ``feature_names`` and ``plot()``. shap's plots take it.
+        """
+        from lazybag.inference.reasons import Explainer
+        from lazybag.report.explanation import explain_table
+
+        self._check_fitted()
+        model = self._fit.model
+        rows = None if background is None else model.encoder.transform(background)
+        return explain_table(model, Explainer(self._predictor, rows, self.n_jobs), as_table(X))
 
     def distill(self, X: Any) -> "LazyBagClassifier":
         """A new model of one net, which answers nearly as this bag does and several times sooner.

@@ -29,6 +29,13 @@ def check_model(model: Model) -> None:
         require(0 <= later.feature < len(model.encoder.features) and later.horizon > 0, "periods")
     if model.profile is not None:
         _check_profile(model.profile, model.encoder)
+    positive, costs, *others = model.choice
+    require(positive in ((0, 1) if n_classes == 2 else (None,)) and others == [None, None], "positive classes")
+    require(costs is None or len(costs) == n_classes and min(costs) >= 0 < max(costs), "costs")
+    if model.left_out is not None:
+        rows, bits = model.left_out
+        require(rows.dtype == np.int64 and rows.ndim == 1 and (rows >= 0).all(), "splits")
+        require(bits.dtype == np.uint8 and bits.shape == (model.bag.n_members, -(-len(rows) // 8)), "splits")
     Settings.from_json(model.settings)
 
 
@@ -47,7 +54,10 @@ def _check_bag(bag: Bag, n_classes: int, n_features: int) -> None:
 def _check_profile(profile: Profile, encoder: Encoder) -> None:
     size = len(profiled(encoder))
     shapes = {"quantiles": (size, len(QUANTILES)), "shares": (encoder.levels[profiled(encoder)].sum(),)}
-    for name, array in profile._asdict().items():
+    *arrays, (_, background) = profile._asdict().items()
+    require(background.dtype == np.float32 and background.shape[1:] == (len(encoder.features),), "profiles")
+    require(len(background) and (np.abs(background) <= FAR).all(), "profiles")
+    for name, array in arrays:
         require(
             array.shape == shapes.get(name, (size,)) and array.dtype == float and np.isfinite(array).all(), "profiles"
         )

@@ -13,7 +13,8 @@ from lazybag import __version__
 from lazybag.encoding.basis import Basis
 from lazybag.encoding.storage import describe_encoder, rebuild_encoder
 from lazybag.export.model_checks import check_model
-from lazybag.model.bag import Bag, Later, Layer, Model, Stack
+from lazybag.model.bag import Bag, Later, Layer, LeftOut, Model, Stack
+from lazybag.model.choice import Choice, usual_choice
 from lazybag.model.heads import HEADS, CalibratedVote, Softmax, Vote
 from lazybag.model.profile import Profile
 from lazybag.model.summary import Summary
@@ -23,6 +24,7 @@ from lazybag.utils.records import as_plain, from_plain
 
 FORMAT = "lazybag"
 FORMAT_VERSION = 3
+ARRAYS: dict[str, Any] = {"profile": Profile, "left_out": LeftOut}  # the parts of a model that are only arrays
 Tensors = dict[str, np.ndarray]
 
 
@@ -44,13 +46,15 @@ def to_bytes(model: Model) -> bytes:
         "classes": [label.item() if isinstance(label, np.generic) else label for label in model.classes.tolist()],
         "classes_dtype": "str" if kind.kind == "U" else kind.name,
         **_describe_bag(model.bag, "", tensors),
+        "choice": as_plain(model.choice),
         "settings": model.settings,
         "summary": as_plain(model.summary),
     }
     if (later := model.later) is not None:
         described["later"] = vars(later) | {"bag": _describe_bag(later.bag, "later.", tensors)}
-    if model.profile is not None:
-        tensors |= {f"profile.{name}": array for name, array in model.profile._asdict().items()}
+    for name in ARRAYS:
+        if (part := getattr(model, name)) is not None:
+            tensors |= {f"{name}.{field}": array for field, array in part._asdict().items()}
     text, tensors = _json(described), {name: np.ascontiguousarray(array) for name, array in tensors.items()}
     metadata = {"format": FORMAT, "format_version": str(FORMAT_VERSION), "model": text}
     header, data = _split(save(tensors))
@@ -127,7 +131,10 @@ def from_bytes(content: bytes, name: str) -> Model:
 def _from_version_2(described: dict[str, Any]) -> dict[str, Any]:
     """What files of formats 1 and 2 leave unsaid."""
     heads = {"default": Softmax, "paper": CalibratedVote if described.get("recalibrated") else Vote}
-    return {"head": heads[described["recipe"]].name}
+    return {
+        "head": heads[described["recipe"]].name,
+        "choice": as_plain(usual_choice(described["summary"]["class_counts"])),
+    }
 
 
 def _assemble(described: dict[str, Any], tensors: Tensors) -> Model:
@@ -136,16 +143,18 @@ def _assemble(described: dict[str, Any], tensors: Tensors) -> Model:
         raise ValueError("its labels are of an unknown type")
     classes = np.array(described["classes"], dtype=described["classes_dtype"])
     bag = _rebuild_bag(described, "", tensors, encoder.levels)
-    later = profile = None
+    later = None
     if "later" in described:
         later = Later(
             **described["later"] | {"bag": _rebuild_bag(described["later"]["bag"], "later.", tensors, encoder.levels)}
         )
-    if "profile.gaps" in tensors:
-        profile = Profile(*(tensors[f"profile.{name}"] for name in Profile._fields))
-    return Model(
-        encoder, classes, bag, described["settings"], from_plain(Summary, described["summary"]), later, profile
-    )
+    arrays = {
+        name: kind(*(tensors[f"{name}.{field}"] for field in kind._fields))
+        for name, kind in ARRAYS.items()
+        if f"{name}.{kind._fields[0]}" in tensors
+    }
+    summary, choice = from_plain(Summary, described["summary"]), from_plain(Choice, described["choice"])
+    return Model(encoder, classes, bag, described["settings"], summary, choice, later, **arrays)
 
 
 def _rebuild_bag(described: dict[str, Any], prefix: str, tensors: Tensors, levels: np.ndarray) -> Bag:

@@ -39,7 +39,8 @@ def save_onnx(model: Model, path: str | Path) -> None:
         proba = graph("Add", proba, graph("Mul", change, _later_shares(graph, model.later, features)))
     classes = np.array(model.classes.tolist())
     classes = classes.astype(object) if classes.dtype.kind == "U" else classes
-    labels = graph("Gather", classes, graph("ArgMax", proba, axis=1, keepdims=0), result="label")
+    stakes = proba if model.choice.costs is None else graph("Mul", proba, np.array(model.choice.costs, dtype=float))
+    labels = graph("Gather", classes, graph("ArgMax", stakes, axis=1, keepdims=0), result="label")
     outputs = [
         helper.make_tensor_value_info(labels, helper.np_dtype_to_tensor_dtype(classes.dtype), ["rows"]),
         helper.make_tensor_value_info(

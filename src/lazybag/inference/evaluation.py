@@ -38,7 +38,7 @@ def evaluate(fit: Fit, X: Any, y: Any, n_jobs: int | None = None) -> Evaluation:
     if not seen:
         predictor.watch.check(values_of, n_rows)
     seen_labels = seen and summary.label_fingerprint in (None, fingerprint(counted))
-    return Evaluation(features, labels, proba, measure(proba, labels, None), seen, seen_labels, values_of)
+    return Evaluation(features, labels, proba, measure(proba, labels, None, model.choice), seen, seen_labels, values_of)
 
 
 def _class_indices(y: np.ndarray, classes: np.ndarray) -> np.ndarray:

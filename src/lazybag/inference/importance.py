@@ -9,14 +9,18 @@ from lazybag.encoding.encoder import sample_rows
 from lazybag.inference.reference import apply, as_float32, dense_inputs, later_layers
 from lazybag.model.bag import Bag, Model
 from lazybag.model.metrics import log_loss
+from lazybag.model.profile import column_slices
 
 WORK = 3e10  # multiplications, about a second's worth
 MOST_ROWS, LEAST_ROWS = 3_000, 50
 
 
-def importance(model: Model, features: np.ndarray, labels: np.ndarray) -> tuple[dict[str, float], int]:
+def importance(
+    model: Model, features: np.ndarray, labels: np.ndarray, voters: np.ndarray | None = None
+) -> tuple[dict[str, float], int]:
     """Each used column's rise in log loss, and the number of rows that this was measured on.
 
+    Training rows need their `voters`, or a column that the members have merely learnt by heart would rank high.
     Shuffling a column changes only its own part of the first layer's sums, so only that part is
     computed again. With 500 columns that is some fifty times less work.
     """
@@ -28,25 +32,26 @@ def importance(model: Model, features: np.ndarray, labels: np.ndarray) -> tuple[
     n_rows = int(np.clip(WORK / (per_row * max(len(encoder.used), 1)), LEAST_ROWS, MOST_ROWS))
     rows = np.arange(len(labels))[sample_rows(len(labels), n_rows)]
     rows = np.tile(rows, min(max(n_rows // len(rows), 1), 5))  # a small table is shuffled several times
-    features, labels = features[rows], labels[rows]
+    features, labels, voters = features[rows], labels[rows], None if voters is None else voters[:, rows]
     shuffled = features[np.random.default_rng(0).permutation(len(rows))]
-    column_of_feature = np.array([feature.column for feature in encoder.features], dtype=int)
-    later = model.later if model.later and model.later.shares(features).any() else None
-    answers = [_answers(own, own.held(features), own.held(shuffled)) for own in model.bags[: 1 + bool(later)]]
+    later = model.later if voters is None and model.later and model.later.shares(features).any() else None
+    answers = [_answers(own, own.held(features), own.held(shuffled), voters) for own in model.bags[: 1 + bool(later)]]
 
-    def loss_without(column: int) -> float:
-        which = slice(*column_of_feature.searchsorted([column, column + 1]))
+    def loss_without(which: slice) -> float:
         proba = answers[0](which)
         if later:
             shares = later.shares(shuffled if which.start <= later.feature < which.stop else features)
             proba = proba + shares * (answers[1](which) - proba)
         return log_loss(proba, labels)
 
-    whole = loss_without(-1)
-    return {encoder.columns[at].name: loss_without(at) - whole for at in encoder.used}, len(np.unique(rows))
+    whole = loss_without(slice(0, 0))
+    rises = {encoder.columns[at].name: loss_without(own) - whole for at, own in column_slices(encoder).items()}
+    return rises, len(np.unique(rows))
 
 
-def _answers(bag: Bag, features: np.ndarray, shuffled: np.ndarray) -> Callable[[slice], np.ndarray]:
+def _answers(
+    bag: Bag, features: np.ndarray, shuffled: np.ndarray, voters: np.ndarray | None
+) -> Callable[[slice], np.ndarray]:
     """The bag's answer with a run of features shuffled."""
     layers = [as_float32(stack.layers) for stack in bag.stacks]
     sums = [apply(own[0], dense_inputs(stack, features)) for stack, own in zip(bag.stacks, layers, strict=True)]
@@ -58,6 +63,6 @@ def _answers(bag: Bag, features: np.ndarray, shuffled: np.ndarray) -> Callable[[
             skipped = stack.basis.layout[: which.start, N_INPUTS].sum()
             coefs = own[0].coefs[:, skipped : skipped + change.shape[2]]
             scores.append(later_layers(own, bag.sigmoid_units, first + change @ coefs))
-        return bag.answer(np.concatenate(scores))
+        return bag.answer(np.concatenate(scores), voters)
 
     return answer

@@ -8,6 +8,7 @@ import numpy as np
 
 from lazybag.encoding.basis import Basis
 from lazybag.encoding.encoder import Encoder
+from lazybag.model.choice import Choice
 from lazybag.model.heads import Head, votes
 from lazybag.model.profile import Profile, spelt, unscaled
 from lazybag.model.recipes import RECIPES
@@ -64,10 +65,14 @@ class Bag:
     def sigmoid_units(self) -> bool:
         return RECIPES[self.recipe].sigmoid_units
 
-    def answer(self, scores: np.ndarray) -> np.ndarray:
-        """From all members' scores, (members, rows, outputs)."""
-        mixed = np.add.reduce(scores * self.member_weights, axis=0)
-        return self.head.answer(mixed, votes(scores).mean(axis=0) if self.head.counts_votes else None)
+    def answer(self, scores: np.ndarray, voters: np.ndarray | None = None) -> np.ndarray:
+        """From all members' scores, (members, rows, outputs). With `voters`, bool (members, rows), from only those."""
+        parts: Any = 1
+        if voters is not None:
+            stacks = np.split(voters, np.cumsum([stack.n_members for stack in self.stacks])[:-1])
+            parts = np.concatenate([own / own.mean(axis=0) for own in stacks])[:, :, None]
+        mixed = np.add.reduce(scores * (self.member_weights * parts), axis=0)
+        return self.head.answer(mixed, (votes(scores) * parts).mean(axis=0) if self.head.counts_votes else None)
 
     @property
     def n_members(self) -> int:
@@ -100,6 +105,17 @@ class Later:
         return np.minimum(np.square(outside / self.horizon), 1)
 
 
+class LeftOut(NamedTuple):
+    """Which members never saw some of the training rows, so that a report can judge those out of bag."""
+
+    rows: np.ndarray  # int64: positions in the training table
+    bits: np.ndarray  # uint8 (members of the main bag, rows / 8)
+
+    @property
+    def voters(self) -> np.ndarray:
+        return np.unpackbits(self.bits, axis=1, count=len(self.rows)).view(bool)
+
+
 @dataclass(frozen=True)
 class Model:
     """Everything that a model file holds. `settings` holds only JSON values."""
@@ -109,8 +125,10 @@ class Model:
     bag: Bag
     settings: dict[str, Any]
     summary: Summary
+    choice: Choice
     later: Later | None = None  # if there is a time column
     profile: Profile | None = None  # files of formats 1 and 2 have none
+    left_out: LeftOut | None = None  # nor this, and nor has a distilled model
 
     @property
     def bags(self) -> list[Bag]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 class Flag(NamedTuple):
     """How a command takes a setting."""
 
-    type: type
+    type: Any
     help: str
     names: tuple[str, ...] = ()  # if not simply the setting's
     parse: Callable[[Any], Any] = lambda given: given
@@ -23,6 +23,13 @@ def setting(default: Any, flag: Flag | None = None) -> Any:
 
 def _whole_or_word(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
+
+
+def _costs(pairs: list[str]) -> dict[str, float] | None:
+    try:
+        return {label: float(cost) for label, cost in (pair.rsplit("=", 1) for pair in pairs)} or None
+    except ValueError:
+        raise ValueError(f"--cost takes a label and a number, such as bad=10, got {' '.join(pairs)!r}.") from None
 
 
 def _none_if_said(text: str) -> str | None:
@@ -44,6 +51,10 @@ class Parameters:
     patience: int | None = setting(None, Flag(int, "Paper recipe: epochs without progress before a member stops."))
     max_epochs: int | None = setting(None, Flag(int, "The most passes over the rows."))
     class_weight: Mapping[Any, float] | str | None = setting(None, Flag(str, "balanced, or LABEL=WEIGHT,LABEL=WEIGHT."))
+    positive: Any = setting(None, Flag(str, "Of two classes, the one that ranking, thresholds and reasons speak of."))
+    costs: Mapping[Any, float] | None = setting(
+        None, Flag(list[str], "LABEL=COST: what it costs to miss a row of this class. Repeatable.", ("--cost",), _costs)
+    )
     column_types: Mapping[str | int, str] | None = setting(None)
     time_column: str | int | None = setting(
         "auto", Flag(str, "The column that orders the rows in time, or auto, or none.", ("--time",), _none_if_said)

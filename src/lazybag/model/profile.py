@@ -11,7 +11,7 @@ QUANTILES = np.array([0, 0.01, *np.arange(1, 20) / 20, 0.99, 1])
 
 
 class Profile(NamedTuple):
-    """float64 arrays, with an entry for each of `profiled`."""
+    """All but the last are float64, with an entry for each of `profiled`."""
 
     gaps: np.ndarray  # the share of rows
     quantiles: np.ndarray  # (entries, QUANTILES) of a number, in its own units. Zero for a category.
@@ -19,11 +19,20 @@ class Profile(NamedTuple):
     novelty: np.ndarray  # the share of new rows that can be expected to hold a level, or a number, not seen before
     drift: np.ndarray  # how far a number's median moved over the training period, in its own units
     effect: np.ndarray  # how much the answer depends on it, as a share of the most for any column. Zero if slight.
+    background: np.ndarray  # float32 (rows, features): each column's usual features, put together at random
 
 
 def profiled(encoder: Encoder) -> list[int]:
     """The features that are a column's own values or codes, and not derived from them."""
     return [at for at, feature in enumerate(encoder.features) if feature.part in ("value", "code")]
+
+
+def column_slices(encoder: Encoder) -> dict[int, slice]:
+    """For each used column, its features."""
+    edges = np.searchsorted(
+        [feature.column for feature in encoder.features], [*encoder.used, len(encoder.columns)]
+    ).tolist()
+    return dict(zip(encoder.used, map(slice, edges, edges[1:]), strict=True))
 
 
 def level_shares(encoder: Encoder, profile: Profile) -> list[np.ndarray]:

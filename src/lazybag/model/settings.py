@@ -38,6 +38,10 @@ class Settings(Parameters):
             raise ValueError(
                 f"time_column must be 'auto', None, or a column's name or position, got {self.time_column!r}."
             )
+        if not isinstance(self.costs, Mapping | None):
+            raise ValueError(f"costs must map labels to what it costs to miss them, got {self.costs!r}.")
+        for label, cost in (self.costs or {}).items():
+            check_number(f"The cost of {label!r} in costs", cost, 0, 1e100)
         if self.rivals is not None:
             check_choice("rivals", self.rivals, RIVALS)
         self.overrides()

@@ -1,4 +1,4 @@
-"""The charts. None holds text from the user's data, so none has to escape any."""
+"""The charts. Those on the page hold no text from the user's data, so none has to escape any."""
 
 from base64 import b64encode
 from io import BytesIO
@@ -26,11 +26,42 @@ def _axes(x_label: str, y_label: str) -> tuple[Figure, Any]:
 def calibration_chart(points: list[dict[str, float]]) -> Figure:
     figure, axes = _axes("Stated probability", "How often it came true")
     stated, observed, sizes = (np.array([point[name] for point in points]) for name in ("stated", "observed", "rows"))
-    axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1)
+    top = min(1.0, 1.25 * max(stated.max(), observed.max()))
+    axes.plot([0, top], [0, top], "--", color=GREY, linewidth=1)
     axes.plot(stated, observed, color=BLUE, linewidth=1)
     axes.scatter(stated, observed, s=12 + 160 * sizes / sizes.max(), color=BLUE)
+    return _in_percent(figure, axes)
+
+
+def _in_percent(figure: Figure, axes: Any) -> Figure:
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axis.set_major_formatter(PercentFormatter(1))
+    return figure
+
+
+def gains_chart(points: list[dict[str, Any]]) -> Figure:
+    figure, axes = _axes("Rows flagged", "Share of the class caught")
+    axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1)
+    axes.plot(*([0, *(point[name] for point in points)] for name in ("flagged", "recall")), color=BLUE)
+    return _in_percent(figure, axes)
+
+
+def precision_chart(points: list[dict[str, Any]]) -> Figure:
+    figure, axes = _axes("Recall", "Precision")
+    axes.axhline(points[-1]["precision"], linestyle="--", color=GREY, linewidth=1)
+    axes.plot(*([point[name] for point in points if point["flagged"]] for name in ("recall", "precision")), color=BLUE)
+    axes.set(xlim=(0, 1.02), ylim=(0, None))
+    return _in_percent(figure, axes)
+
+
+def reasons_chart(names: list[str], sizes: np.ndarray, label: str) -> Figure:
+    figure = Figure(figsize=(7, 1 + 0.3 * len(names)), layout="constrained")
+    axes = figure.subplots()
+    axes.barh(range(len(names)), sizes, color=[BLUE if size < 0 else ORANGE for size in sizes])
+    axes.set_yticks(range(len(names)), names, parse_math=False)  # a user's dollar signs stay text
+    axes.set_xlabel(label, parse_math=False)
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
     return figure
 
 

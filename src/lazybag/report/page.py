@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lazybag.inference.evaluation import Evaluation
 from lazybag.model.bag import Model
-from lazybag.report.charts import as_image, calibration_chart, learning_chart
+from lazybag.report.charts import as_image, calibration_chart, gains_chart, learning_chart, precision_chart
 from lazybag.report.facts import gather_facts
 from lazybag.utils.atomic import replacing
 
@@ -45,10 +45,14 @@ def make_report(
     )
     pages.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
     pages.filters["count"] = lambda number: f"{number:,.0f}"
+    points = (facts["later"] or facts)["ranking"]
     html = pages.get_template("page.html").render(
         facts,
+        facts=facts,
         calibration_chart=as_image(calibration_chart(facts["calibration"])),
         learning_chart=as_image(learning_chart(facts["curve"])),
+        gains_chart=points and as_image(gains_chart(points)),
+        precision_chart=points and as_image(precision_chart(points)),
         mistakes=_commonest_mistakes(np.array(facts["confusion"])),
     )
     if path is not None:

@@ -58,7 +58,7 @@ def assemble(
         sizes = int(kind.width), kind.depth, len(candidate.splits), candidate.steps
         share = shares.get(kind.name, 0.0)
         tried.append(Trial(kind.name, kind.objective.label, *sizes, candidate.loss, share > 0, share))
-    left_out = [np.packbits(split.left_out(data)) for split in kept[0].splits]
+    left_out = [np.packbits(split.left_out(data)) for candidate in kept for split in candidate.splits]
     return Outcome(
         Bag("default", tuple(stacks), head),
         head.answer(mixed),

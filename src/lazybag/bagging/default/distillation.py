@@ -47,9 +47,9 @@ def distill_model(model: Model, X: Any, seed: int, n_jobs: int | None, progress:
         )
         for bag in model.bags
     )
-    small = replace(model, bag=main, later=model.later and replace(model.later, bag=later[0]))
+    small = replace(model, bag=main, left_out=None, later=model.later and replace(model.later, bag=later[0]))
     theirs, ours = (predictor.from_features(checked, n_jobs) for predictor in (teacher, Predictor(small)))
-    agreement = float(np.mean(ours.argmax(axis=1) == theirs.argmax(axis=1)))
+    agreement = float(np.mean(model.choice.decide(ours) == model.choice.decide(theirs)))
     return small.summarised(
         distilled=Distilled(len(checked), agreement, float(np.abs(ours - theirs).max(axis=1).mean()))
     )

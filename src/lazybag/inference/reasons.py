@@ -1,0 +1,76 @@
+"""Shapley values of the raw columns, by paths from background rows to the row.
+
+A path starts at a background row and takes the row's own cells one column at a time. Each column is
+credited with the change in the score. Every row is given the same paths, so its reasons depend on
+it alone. Each order of the columns is also taken backwards, which is exact for two columns that act
+together. Exact values average to zero over the background, so whatever ours average to there is the
+error of the paths' choice of background rows, and is taken off.
+"""
+
+import numpy as np
+
+from lazybag.encoding.scaling import sample_rows
+from lazybag.inference.predictor import Predictor
+from lazybag.model.profile import column_slices
+from lazybag.utils.threads import blocks, count_threads, each
+
+MOST_BACKGROUND = 256  # rows; a larger background is sampled
+FEWEST_PATHS, MOST_PATHS = 10, 128
+PATH_WORK = 6_000  # paths times the square of the columns
+BLOCK = 2**19  # features held at once by a thread
+TRIES = 64  # choices of background rows, of which the most typical is taken
+
+
+class Explainer:
+    """Called with features, it gives float64 (rows, used columns, scores). With `base` they sum to the scores."""
+
+    def __init__(self, predictor: Predictor, background: np.ndarray | None = None, n_jobs: int | None = None) -> None:
+        model, rng = predictor.model, np.random.default_rng(0)
+        if background is None:
+            if model.profile is None:
+                raise ValueError(
+                    "This model was saved by an older lazybag, which kept no profile of its columns. "
+                    "Give explain a background of some training rows, or fit the model again."
+                )
+            background = model.profile.background
+        background = background[sample_rows(len(background), MOST_BACKGROUND)]
+        self._predictor, self._n_threads = predictor, count_threads(n_jobs)
+        sizes = [own.stop - own.start for own in column_slices(model.encoder).values()]
+        n_pairs = int(np.clip(PATH_WORK // max(len(sizes), 1) ** 2, FEWEST_PATHS, MOST_PATHS)) // 2
+        forwards = rng.permuted(np.tile(np.arange(len(sizes)), (n_pairs, 1)), axis=1)
+        self._turns = np.vstack([forwards, len(sizes) - 1 - forwards])  # (paths, columns): when each is taken
+        self._feature_turns = np.repeat(self._turns, sizes, axis=1)
+        self._starts = np.tile(background[_typical(background, n_pairs, rng)], (2, 1))
+        self._start_scores = self.scores(self._starts)
+        self.base, self._error = self.scores(background).mean(axis=0), np.zeros(1)
+        self._error = self(background).mean(axis=0)
+
+    def scores(self, features: np.ndarray) -> np.ndarray:
+        """(rows, 1) of the positive class's log odds, or (rows, classes) of centred scores."""
+        logs = np.log(np.maximum(self._predictor.from_features(features, 1), 1e-300))
+        if (positive := self._predictor.model.choice.positive) is None:
+            return logs - logs.mean(axis=1, keepdims=True)
+        return logs[:, positive, None] - logs[:, 1 - positive, None]
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        size = BLOCK // max(self._turns.size * max(features.shape[1], len(self.base)), 1) + 1
+        parts = each(lambda rows: self._along_paths(features[rows]), blocks(len(features), size), self._n_threads)
+        return np.concatenate(parts) - self._error
+
+    def _along_paths(self, features: np.ndarray) -> np.ndarray:
+        (n_paths, n_columns), (n_rows, n_features) = self._turns.shape, features.shape
+        scores = np.empty((n_rows, n_paths, n_columns + 1, len(self.base)))
+        scores[:, :, 0], scores[:, :, -1] = self._start_scores, self.scores(features)[:, None]
+        for steps in blocks(n_columns - 1, BLOCK // (n_rows * n_paths * max(n_features, 1)) + 1):
+            taken = self._feature_turns[:, None] <= np.arange(steps.start, steps.stop)[:, None]
+            between = np.where(taken, features[:, None, None], self._starts[:, None])
+            found = self.scores(between.reshape(-1, n_features))
+            scores[:, :, steps.start + 1 : steps.stop + 1] = found.reshape(*between.shape[:3], -1)
+        return np.diff(scores, axis=2)[:, np.arange(n_paths)[:, None], self._turns].mean(axis=1)
+
+
+def _typical(background: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Which rows the paths start from: each as often as can be, and with about the means of the whole."""
+    standard = (background - background.mean(axis=0)) / (background.std(axis=0) + 1e-9)
+    tries = [np.resize(rng.permutation(len(background)), count) for _ in range(TRIES)]
+    return min(tries, key=lambda rows: np.square(standard[rows].mean(axis=0)).sum())
