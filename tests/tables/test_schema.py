@@ -139,6 +139,12 @@ def test_a_stray_at_prediction_is_named_with_its_place(file):
         assert np.isnan(values(lenient, file(c=["other", "1"]))[0])
 
 
+def test_a_rare_spelling_is_coded_in_training_as_it_is_later():
+    X = pd.DataFrame({"c": ["plus", "basic", "1.5"] * 5 + ["plus.", "1.50", "other"]})
+    encoder, features = fit_encoder(as_table(X), "robust")
+    assert features[-3:, 0].tolist() == values(encoder, X)[-3:] == [2, 0, -1]
+
+
 def test_python_tells_each_note():
     X = pd.DataFrame(
         {"same": 1, "empty": np.nan, "rare": ["a", "b"] * 10 + ["c"], "plain": np.arange(21) % 4, "out": 1}

@@ -10,7 +10,8 @@ from lazybag.encoding.column import ColumnEncoder, Graph
 from lazybag.encoding.scaling import Feature, Part, Scaling
 from lazybag.tables.frames import Raw, as_text
 from lazybag.tables.infer import IDENTIFIES
-from lazybag.tables.schema import RARE, Column, Reader
+from lazybag.tables.reader import Reader
+from lazybag.tables.schema import RARE, Column
 from lazybag.tables.words import GAP_WORDS, tidy
 
 

@@ -17,7 +17,7 @@ from lazybag.encoding.scaling import sample_rows as sample_rows
 from lazybag.tables.frames import Table, as_table
 from lazybag.tables.infer import IDENTIFIES, Inspector, find_name
 from lazybag.tables.notations import NUMBER
-from lazybag.tables.schema import Reader
+from lazybag.tables.reader import Reader
 from lazybag.utils.checks import listed, some, warn
 from lazybag.utils.threads import blocks, each
 
@@ -54,7 +54,7 @@ class Encoder:
         return Scaler(self.features, self.scaling, self._parts, self.sources, names)
 
     def transform(self, X: Any) -> np.ndarray:
-        return self._all_features(*self.read(X))
+        return self.all_features(*self.read(X))
 
     def read(self, X: Any) -> tuple[int, Values]:
         """The number of rows, and their values for the `scaler`."""
@@ -89,7 +89,7 @@ class Encoder:
             )
         return self._positions
 
-    def _all_features(self, n_rows: int, values_of: Values, n_threads: int = 1) -> np.ndarray:
+    def all_features(self, n_rows: int, values_of: Values, n_threads: int = 1) -> np.ndarray:
         features = np.empty((n_rows, len(self.features)), dtype=np.float32)
 
         def fill(rows: slice) -> None:
@@ -168,7 +168,7 @@ def fit_encoder(
     columns, features, sources = zip(*each(study, range(len(table.names)), n_threads), strict=True)
     encoder = Encoder(columns, tuple(chain(*features)), scaling, table.named, table.separator)
     _warn_of_notes(columns)
-    return encoder, encoder._all_features(table.n_rows, partial(_from_columns, list(chain(*sources))), n_threads)
+    return encoder, encoder.all_features(table.n_rows, partial(_from_columns, list(chain(*sources))), n_threads)
 
 
 def _warn_of_notes(columns: Sequence[ColumnEncoder]) -> None:

@@ -11,7 +11,7 @@ from lazybag.encoding.scaling import Feature, Part, Scaling, scaled_feature
 from lazybag.tables.frames import Raw
 from lazybag.tables.infer import is_key
 from lazybag.tables.notations import NUMBER
-from lazybag.tables.schema import Reader
+from lazybag.tables.reader import Reader
 
 PARTS = {"value": Part(), "gap": Part(derive=np.isnan, scaled=False)}
 

@@ -28,7 +28,7 @@ def evaluate(fit: Fit, X: Any, y: Any, n_jobs: int | None = None) -> Evaluation:
     """Where the fit still has its out-of-bag votes for these rows, it uses those."""
     model, summary = fit.model, fit.model.summary
     n_rows, values_of = model.encoder.read(X)
-    features, predictor = model.encoder._all_features(n_rows, values_of), predictor_for(model, n_rows)
+    features, predictor = model.encoder.all_features(n_rows, values_of), predictor_for(model, n_rows)
     labels = _class_indices(as_vector(y, "y", n_rows), model.classes)
     seen = fingerprint(features) == summary.fingerprint
     if seen and fit.oob is not None and len(fit.oob) == n_rows:

@@ -65,14 +65,16 @@ class Table:
     matrix: np.ndarray | None = None  # the whole table, if it holds nothing but numbers
     separator: str = ""  # of its file, if that is delimited text
     lines: np.ndarray | None = None  # where each row is in its file, from 1
-    unit: str = "line"  # what those count
+    unit: str = "line"  # what those count, or empty if they are positions in a frame
 
     def where(self, row: int) -> str:
-        return f"row {row:,}, counting from 0" if self.lines is None else f"{self.unit} {self.lines[row]:,}"
+        number = row if self.lines is None else self.lines[row]
+        return f"{self.unit} {number:,}" if self.unit and self.lines is not None else f"row {number:,}, counting from 0"
 
     def take(self, rows: np.ndarray) -> "Table":
-        lines = None if self.lines is None else self.lines[rows]
-        return replace(self, n_rows=len(rows), column=lambda at: take(self.column(at), rows), matrix=None, lines=lines)
+        lines, unit = (rows, "") if self.lines is None else (self.lines[rows], self.unit)
+        table = replace(self, n_rows=len(rows), matrix=None, lines=lines, unit=unit)
+        return replace(table, column=lambda at: take(self.column(at), rows))
 
 
 def take(raw: Raw, rows: np.ndarray) -> Raw:

@@ -11,9 +11,9 @@ import numpy as np
 
 from lazybag.tables.dates import parse_date
 from lazybag.tables.frames import Declared, Raw, Seconds, Table, as_text, sample_text
-from lazybag.tables.notations import DATE, EPOCH, NUMBER, TIME, TYPOS, Census, Notation
+from lazybag.tables.notations import DATE, EPOCH, NUMBER, TIME, TYPOS, Census, Notation, twofold_error
 from lazybag.tables.numbers import LEADING_ZERO
-from lazybag.tables.schema import RARE, Column, twofold_error
+from lazybag.tables.schema import RARE, Column
 from lazybag.tables.times import SHORT, time_style
 from lazybag.tables.words import GAP_WORDS, category_keys, few, is_number_gap
 from lazybag.utils.checks import listed
@@ -190,7 +190,7 @@ class Inspector:
             column = replace(column, note=IDENTIFIES)
         elif n_rare:
             column = replace(column, note=f"{n_rare:,} of {len(totals):,} categories count as rare")
-        return column, text.map(lambda spelling: codes.get(spelling, RARE)).astype(np.int16)
+        return column, text.map(column.code if codes else lambda spelling: RARE).astype(np.int16)
 
 
 def _plausible(census: Census) -> list[str]:
@@ -209,7 +209,9 @@ def _word_codes(strays: Counter[str], n_rows: int) -> dict[str, int]:
         totals[keys[word]] += count
     kept = [key for key, n in totals.most_common(MAX_WORDS) if n >= RECURS or (n > TYPOS and not few(n, n_rows))]
     by_key = {key: code + 1 for code, key in enumerate(sorted(kept))}
-    return {"": 0} | {word: by_key[keys[word]] for word in sorted(strays) if keys[word] in by_key} if kept else {}
+    return (
+        {"(no word)": 0} | {word: by_key[keys[word]] for word in sorted(strays) if keys[word] in by_key} if kept else {}
+    )
 
 
 def _count_gaps(raw: Raw) -> int:

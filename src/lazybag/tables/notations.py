@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lazybag.tables.dates import parse_date, quick_dates
-from lazybag.tables.frames import Raw, Text, as_text, height, matching, sample_text, take
+from lazybag.tables.frames import Raw, Table, Text, as_text, height, matching, sample_text, take
 from lazybag.tables.numbers import parse_number, quick_numbers
 from lazybag.tables.times import parse_time
 from lazybag.tables.words import few, is_number_gap
@@ -118,3 +118,15 @@ class Census:
     def doubts(self, style: str) -> bool:
         """Whether more than slips speak against it, even if they are too few to rule it out."""
         return style not in self.possible or (len(self.against[style]) > TYPOS and not self.confirms(style))
+
+
+def twofold_error(table: Table, name: str, notation: Notation, raw: Raw, cell: str, cause: str = "") -> ValueError:
+    text = as_text(raw)
+    where = table.where(int((text.codes == text.spellings.index(cell)).argmax()))
+    kind, plainly = ("date", "as year-month-day") if notation is DATE else ("number", "as 1234 or 1.2340")
+    styles = (style.replace(".", "") for style in notation.styles if notation.parse(cell, style) is not None)
+    return ValueError(
+        f"Column {name!r} holds {cell!r}, which can be read in two ways ({where}). {cause + ' ' if cause else ''}"
+        f"Write its {kind}s {plainly}, or give the column the type "
+        f"{' or '.join(repr(f'{kind}-{style}') for style in styles)} when you fit."
+    )

@@ -3,21 +3,19 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import NoReturn
+from functools import cached_property, partial
 from unicodedata import normalize
 
 import numpy as np
 
 from lazybag.tables.dates import epoch_seconds
-from lazybag.tables.frames import Raw, Seconds, Table, Text, as_text, matching, shortest, spell
-from lazybag.tables.notations import DATE, EPOCH, NUMBER, TIME, Cells, Census, Notation, read_cells
+from lazybag.tables.frames import Raw, Seconds, Text, shortest, spell
+from lazybag.tables.notations import DATE, EPOCH, NUMBER, TIME, Cells, Notation, read_cells
+from lazybag.tables.numbers import BOUND, parse_number
 from lazybag.tables.words import GAP_WORDS, tidy
-from lazybag.utils.checks import warn
 
 RARE = -1  # the code of a category that is too rare for a feature, or was never seen
 BOOLEANS = {"true": "1", "false": "0"}
-SEPARATOR_STYLES = {",": "point", ";": "comma"}
 
 
 @dataclass(frozen=True)
@@ -53,9 +51,10 @@ class Column:
 
     def cells(self, raw: Raw) -> Cells:
         """Its text as values. Where it holds nothing else, True and False are one and zero."""
-        if self.legacy and self.type == "number" and not isinstance(raw, np.ndarray):
-            raw = _as_in_format_2(raw, self)
-        cells = read_cells(raw, self.notation, self.style or self.notation.styles[0])
+        notation = self.notation
+        if self.legacy and notation is NUMBER:
+            notation = NUMBER._replace(parse=partial(_as_in_format_2, self.lenient))
+        cells = read_cells(raw, notation, self.style or notation.styles[0])
         if len(cells.rows) and self.notation is NUMBER and not self.lenient:
             truths = {word: BOOLEANS.get(word.strip().casefold()) for word in cells.strays()}
             if truths and all(truths.values()) and np.isin(np.nan_to_num(cells.values), (0, 1)).all():
@@ -76,10 +75,10 @@ class Column:
         word = tidy(spelling)
         folded = word.casefold()
         forms = (word, folded, "") if folded in GAP_WORDS else (word, folded, _loosely(folded), _plainly(folded))
-        code = next((self._aliases[form] for form in forms if form in self._aliases), None)
-        if code is None and self._by_value:
-            code = self._by_value.get(_value(word))
-        return RARE if code is None else code
+        for form in forms:
+            if form in self._aliases:
+                return self._aliases[form]
+        return self._by_value.get(_value(word), RARE) if self._by_value else RARE
 
     @cached_property
     def _aliases(self) -> dict[str, int]:
@@ -122,80 +121,7 @@ def _value(word: str) -> str:
     return ""
 
 
-def _as_in_format_2(raw: Raw, column: Column) -> Raw:
-    if not as_text(matching(raw, r"[<>≤≥]|\d-\s*$")).counts():
-        return raw
-    text = as_text(raw)
-    words = (re.sub(r"^\s*(\d+)-\s*$", r"-\1", word) for word in text.spellings)
-    return Text([f"{word}?" if column.lenient and re.search("[<>≤≥]", word) else word for word in words], text.codes)
-
-
-class Reader:
-    """Reads new rows. A cell's value depends on its column's schema alone: other cells can only cause a refusal."""
-
-    def __init__(self, table: Table) -> None:
-        self._table = table
-        self._texts: list[tuple[Column, Raw]] = []
-        self._foreign = False
-
-    def values(self, column: Column, raw: Raw) -> list[np.ndarray]:
-        """Numbers or seconds, and then the codes of its words if the column has any."""
-        if (values := column.typed_values(raw)) is not None:
-            return [values, np.zeros(len(values), dtype=np.int16)] if column.codes else [values]
-        cells = column.cells(raw)
-        for word in (word for word in cells.strays() if column.code(word) <= 0):
-            if not column.lenient:
-                held = "time" if column.notation is TIME else column.type
-                raise ValueError(
-                    f"Column {column.name!r} held {held}s in training but now holds {word!r} in "
-                    f"{self._table.where(cells.row_of(word))}. Convert it to a {held} or leave the cell empty."
-                )
-            warn(f"Column {column.name!r}: words such as {word!r} are read as gaps.")
-            break
-        if column.notation.twofold and not isinstance(raw, np.ndarray):
-            self._texts.append((column, raw))
-            self._foreign |= bool(cells.foreign)
-            settled = column.style or (column.notation is NUMBER and self._table.separator == ",")
-            if not settled and (cell := column.notation.find_twofold(raw, column.notation.open)):
-                self._refuse(column, raw, cell, "Training did not show which is meant.")
-        return [cells.values, column.word_codes(cells)] if column.codes else [cells.values]
-
-    def check_locale(self, trained: str | None) -> None:
-        """Refuse a cell with two readings if the table seems to mean the other. `trained` is training's separator."""
-        separator = self._table.separator
-        hint = "" if trained in (None, separator) else SEPARATOR_STYLES.get(separator, "")
-        for notation in (NUMBER, DATE) if self._texts and (self._foreign or hint) else ():
-            found = [
-                (column, raw, Census(raw, notation), notation.census_style(column.style))
-                for column, raw in self._texts
-                if column.notation is notation and not column.mixed
-            ]
-            causes = {
-                column.name: f"Column {column.name!r} has {census.against[style][0]!r}, unlike in training."
-                for column, _, census, style in found
-                if census.doubts(style)
-            }
-            confirmed = {column.name for column, _, census, style in found if census.confirms(style)}
-            for column, raw, _, style in found:
-                cause = causes.get(column.name)
-                if not cause and column.name not in confirmed:
-                    cause = next(iter(causes.values()), None)
-                    if not confirmed and notation is NUMBER and hint not in ("", style):
-                        cause = cause or f"The file is separated by {separator!r}, unlike in training."
-                if cause and (cell := notation.find_twofold(raw, notation.twofold)):
-                    self._refuse(column, raw, cell, f"{cause} Is it from another locale?")
-
-    def _refuse(self, column: Column, raw: Raw, cell: str, cause: str) -> NoReturn:
-        raise twofold_error(self._table, column.name, column.notation, raw, cell, cause)
-
-
-def twofold_error(table: Table, name: str, notation: Notation, raw: Raw, cell: str, cause: str = "") -> ValueError:
-    text = as_text(raw)
-    where = table.where(int((text.codes == text.spellings.index(cell)).argmax()))
-    kind, plainly = ("date", "as year-month-day") if notation is DATE else ("number", "as 1234 or 1.2340")
-    styles = (style.replace(".", "") for style in notation.styles if notation.parse(cell, style) is not None)
-    return ValueError(
-        f"Column {name!r} holds {cell!r}, which can be read in two ways ({where}). {cause + ' ' if cause else ''}"
-        f"Write its {kind}s {plainly}, or give the column the type "
-        f"{' or '.join(repr(f'{kind}-{style}') for style in styles)} when you fit."
-    )
+def _as_in_format_2(lenient: bool, spelling: str, style: str) -> float | None:
+    if lenient and BOUND.match(spelling.strip()):
+        return None
+    return parse_number(re.sub(r"^\s*(\d+)-\s*$", r"-\1", spelling), style)

@@ -23,7 +23,7 @@ def few(count: int, total: int) -> bool:
 def tidy(spelling: str) -> str:
     """A spelling without its padding, and with accents joined to letters. "1.0" becomes "1", but "007" stays."""
     spelling = normalize("NFC", " ".join(spelling.split()))
-    return whole[1] if (whole := WHOLE.fullmatch(spelling)) else spelling
+    return whole[1] if "." in spelling and (whole := WHOLE.fullmatch(spelling)) else spelling
 
 
 def is_number_gap(spelling: str) -> bool:
