@@ -86,6 +86,8 @@ def test_every_format_in_every_wrapper(name, pack, save):
         ("2 1:1\n1,3 1:0.5 2:1\n", "multi-label svmlight"),
         (" 1:1\n1,3 1:0.5 2:1\n", "multi-label svmlight"),
         (zipped(CSV, CSV), "zip archive of 2 files"),
+        ('{"a": 1}\n{"a": 2,}\n', "line 2 is not one whole object"),
+        ("a,class\n" + "1,x\n" * 99 + "2,y\0\n", "NUL"),
         (TABLE.write_json(), "as JSON Lines needs"),
         ('{"a": {"0": 1}, "b": {"0": 2}}', "one nested JSON object"),
         (ARFF.format("real", "1,x\n2,y,{5}"), "line 7 has a row weight"),
@@ -134,6 +136,11 @@ def test_json_lines_may_leave_out_keys_and_change_types(save, monkeypatch):
     assert read_table(save(rows)).rows() == [(1, None), (2.5, "x"), (3, "y")]
     assert read_file(save(rows)).lines.tolist() == [1, 3, 4]
     assert read_table(save('{"a": null, "class": 1}\n{"a": 1.234, "class": 2}')).rows() == [(None, 1), (1.234, 2)]
+
+
+def test_json_lines_as_python_writes_them(save):
+    rows = [{"a": float("nan"), "class": 'say "NaN"'}, {"a": 1.5, "class": "Infinity"}]
+    assert read_file(save("\n".join(map(json.dumps, rows)))).frame.rows() == [(None, 'say "NaN"'), (1.5, "Infinity")]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])

@@ -149,6 +149,11 @@ def test_inch_marks_do_not_swallow_rows(separator):
         read(content.replace("c2,", '"big tv,').replace(",", separator))
 
 
+def test_a_cell_of_several_lines_is_not_taken_for_rows():
+    for cell in ("Due:\n1,000", "Hi\nAnn, Bo\nand Cy, too\nBye, all"):
+        assert read_file(saved(f'class,text\na,"{cell}"\nb,c\n')).frame["text"].to_list() == [cell, "c"]
+
+
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.lists(st.lists(st.sampled_from(['"', " ", ", ", "\n", "a", '" ']), max_size=6), min_size=1, max_size=4))
 def test_quoted_text_is_left_alone(tmp_path_factory, pieces):
@@ -242,6 +247,7 @@ def test_an_empty_row_has_an_empty_answer_in_every_format(model):
 def test_without_a_header_an_extra_column_must_hold_labels(model):
     for rows in ("2,0\n-2,0.5\n", "2,0,1\n-2,0.5,0\n", "2,0,\n-2,0.5,?\n", "2,0,1,\n-2,0.5,0,\n"):
         assert lazybag("predict", model, saved(rows)).out.split() == ["prediction", "1", "0"]
+    assert lazybag("predict", model, saved(",\n2,0\n")).out.split() == ["prediction", '""', "1"]
     assert "no header" in lazybag("predict", model, saved("101,2,0.3\n102,-2,0.5\n")).err
 
 

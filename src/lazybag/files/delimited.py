@@ -32,7 +32,7 @@ def read_delimited(first: bytes, others: Iterator[bytes], line: int, layout: Lay
         raise ValueError("It is empty.")
     lines, ends, rows = zip(*top, strict=True)
     start = find_start(rows, layout, expected)
-    body = ends[start.first_row - 1] if start.first_row else lines[0]
+    body = ends[start.first_row - 1] if start.first_row else line
     skipped = sum(map(len, islice(io.BytesIO(head), body - line)))
     padded = any(cell != cell.strip() for row in rows[:30] for cell in row) or f"{separator} ".encode() in head
     blocks = _blocks(chain([first[skipped:]], others), body, start.names, separator, padded)
@@ -112,7 +112,9 @@ def _regular(text: bytes, octets: np.ndarray, n_lines: int, names: list[str], se
 
 
 def _careful(text: str, first_line: int, names: list[str], separator: str) -> Block:
-    width, rows, lines, blank = len(names), [], [], []
+    width, rows, lines = len(names), [], []
+    blank: list[int] = []
+    empty: list[int] = []
     written = text.split("\n") if '"' in text and width > 1 else []
     for line, end, row in _rows(text, separator, first_line):
         if end > line + 1 and written and _are_rows(written[line - first_line : end - first_line], separator, width):
@@ -120,19 +122,21 @@ def _careful(text: str, first_line: int, names: list[str], separator: str) -> Bl
                 f"Line {line:,} opens a quotation that runs on to line {end - 1:,}, over what look like rows. "
                 "Remove that quotation mark, or put the cell in quotes and double the mark."
             )
-        if len(row) != width:
-            if any(map(str.strip, row)):
-                raise ValueError(f"Line {line:,} has {len(row)} cells instead of {width}. Mend or remove that line.")
-            if len(row) < 2 <= width:
-                blank.append(line)
-                continue
-            row = [""] * width
-        rows.append(row)
-        lines.append(line)
-    return text_block(names, rows, lines)._replace(blank=np.array(blank, dtype=int))
+        if len(row) == width:
+            rows.append(row)
+            lines.append(line)
+        elif any(map(str.strip, row)):
+            raise ValueError(f"Line {line:,} has {len(row)} cells instead of {width}. Mend or remove that line.")
+        else:
+            (blank if len(row) < 2 <= width else empty).append(line)
+    return text_block(names, rows, lines)._replace(blank=np.array(blank, dtype=int), passed=np.array(empty, dtype=int))
 
 
 def _are_rows(lines: list[str], separator: str, width: int) -> bool:
-    """Whether the lines of one quoted cell are each a whole row, as between two inch marks. Prose has spaces."""
-    prose = separator == SPACES or (separator != "\t" and any(f"{separator} " in line for line in lines[1:-1] or lines))
-    return not prose and all(line.count(separator) == width - 1 for line in lines if line.strip())
+    """Whether the lines of a quoted cell are each a whole row, as between two inch marks.
+
+    Real text has a comma or two by chance, and spaces after its commas. It seldom has tabs.
+    """
+    lines = [line for line in lines if line.strip()]
+    prose = separator == SPACES or (len(lines) - 1) * (width - 1) < 3 or any(f"{separator} " in line for line in lines)
+    return (separator == "\t" or not prose) and all(line.count(separator) == width - 1 for line in lines)

@@ -1,5 +1,6 @@
 """JSON Lines: an object on each line."""
 
+import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +10,9 @@ import polars as pl
 
 from lazybag.files.source import Block, Source
 
-START = re.compile(rb'\s*+(?:\[\s*+)?\{\s*+"(?:[^"\\]++|\\.)*+"\s*+:')
+STRING = rb'"(?:[^"\\]++|\\.)*+"'
+START = re.compile(rb"\s*+(?:\[\s*+)?\{\s*+" + STRING + rb"\s*+:")
+UNOFFICIAL = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}  # as Python's json module writes them
 
 
 def read_json_lines(texts: Iterator[bytes], first_line: int) -> Source:
@@ -19,16 +22,35 @@ def read_json_lines(texts: Iterator[bytes], first_line: int) -> Source:
 def _blocks(texts: Iterator[bytes], first_line: int) -> Iterator[Block]:
     schema: dict[str, Any] = {}  # a row may leave out any key
     for text in texts:
+        if b"NaN" in text or b"Infinity" in text:
+            text = re.sub(STRING + rb"|NaN|-?Infinity", lambda word: UNOFFICIAL.get(word[0], word[0]), text)
         rows = {line: row for line, row in enumerate(map(bytes.strip, text.split(b"\n")), first_line) if row}
         first_line += text.count(b"\n")
-        for line, row in rows.items():
-            if row[:1] + row[-1:] != b"{}":
-                raise ValueError(f"Line {line:,} is not one whole object, as JSON Lines needs. Mend or remove it.")
-        if rows:
-            text = b"\n".join(rows.values())
+        if not rows:
+            continue
+        if not all(row[:1] + row[-1:] == b"{}" for row in rows.values()):
+            _blame(rows)
+        text = b"\n".join(rows.values())
+        try:
             found = pl.scan_ndjson(text, infer_schema_length=None).collect_schema()
-            if len(rows) == 1 and not schema and all(dtype.is_nested() for dtype in found.values()):
-                raise ValueError("It is one nested JSON object. Save it as JSON Lines, with a row on each line.")
-            schema |= {name: pl.String if dtype.is_nested() else dtype for name, dtype in found.items()}
-            frame = pl.read_ndjson(text, schema=schema).with_columns(pl.col(pl.String).replace("", None))
-            yield Block(frame, np.array(list(rows)))
+        except pl.exceptions.PolarsError:
+            _blame(rows)
+            raise
+        if len(rows) == 1 and not schema and all(dtype.is_nested() for dtype in found.values()):
+            raise ValueError("It is one nested JSON object. Save it as JSON Lines, with a row on each line.")
+        schema |= {name: pl.String if dtype.is_nested() else dtype for name, dtype in found.items()}
+        frame = pl.read_ndjson(text, schema=schema).with_columns(pl.col(pl.String).replace("", None))
+        yield Block(frame, np.array(list(rows)))
+
+
+def _blame(rows: dict[int, bytes]) -> None:
+    """polars does not say which line it cannot read."""
+    for line, row in rows.items():
+        try:
+            if isinstance(json.loads(row), dict):
+                continue
+        except (ValueError, RecursionError):
+            pass
+        raise ValueError(
+            f"Line {line:,} is not one whole object, as JSON Lines needs. Save the table with one object on each line."
+        )

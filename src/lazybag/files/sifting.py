@@ -70,14 +70,16 @@ def _rows_where(frame: pl.DataFrame, named: bool) -> np.ndarray:
 
 def _without_strays(block: Block, source: Source, tally: Tally) -> Block:
     stray = _rows_where(block.frame, named=False)
-    tally.add("empty row{s}", block.lines[stray])
+    tally.add("empty row{s}", np.sort(np.append(block.passed, block.lines[stray])))
     if source.by_hand and source.has_header:  # where files were joined
         repeated = _rows_where(block.frame, named=True)
         tally.add("repeated header{s}", block.lines[repeated])
         stray |= repeated
     if not stray.any():
         return block
-    return Block(block.frame.filter(~stray), block.lines[~stray], block.blank, block.lines[stray])
+    return Block(
+        block.frame.filter(~stray), block.lines[~stray], block.blank, np.append(block.passed, block.lines[stray])
+    )
 
 
 def _without_totals(blocks: Iterator[Block], source: Source, tally: Tally) -> Iterator[Block]:

@@ -14,7 +14,7 @@ from lazybag.utils.limits import MAX_CELLS, MAX_COLUMNS, check_limit
 
 LABEL = "label"
 START = re.compile(
-    rb"(?:\s++|#[^\n]*+|[-+.,\d]++[ \t]*+\r?\n)*+(?:[-+.,\deE]++[ \t]++|(?<=[ \t]))"
+    rb"(?:\s++|#[^\n]*+|[-+.,\d]++[ \t]*+\r?\n){0,5000}+(?:[-+.,\deE]++[ \t]++|(?<=[ \t]))"
     rb"(?:(?:qid|\d++):[-+.\deE]++[ \t]*+)++(?:[#\r\n]|$)"
 )
 SEVERAL_LABELS = re.compile(rb"(?m)^[ \t]*+[-+.\d]++[,:]")  # or none

@@ -8,7 +8,7 @@ from lazybag.utils.checks import warn
 
 BLOCK = 2**23
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-NOT_TEXT = "It is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8, or name its --encoding."
+NOT_TEXT = "It is not text in UTF-8, UTF-16 or Windows-1252, or has NUL characters. Mend it, or name its --encoding."
 
 
 def utf8_blocks(stream: BinaryIO, encoding: str | None) -> Iterator[bytes]:

@@ -20,8 +20,8 @@ from lazybag.tables.infer import find_name
 from lazybag.tables.words import is_number_gap
 from lazybag.utils.checks import listed
 
-SMALL_AREA, SPARSEST = 2**21, 100  # a larger sheet must have one cell in so many filled
-FILLED = rb' r="([A-Z]+)\d+"[^>/]*>'
+SMALL_AREA, SPARSEST = 2**21, 20  # a larger sheet must have one cell in so many filled
+FILLED = rb' r="([A-Z]+)%s"[^>/]*>(?!</)'  # a cell's tag, with a place for its row
 
 
 def read_workbook(content: bytes, layout: Layout, expected: Expected) -> Source:
@@ -40,7 +40,7 @@ def read_workbook(content: bytes, layout: Layout, expected: Expected) -> Source:
     if not filled:
         raise ValueError("It has no rows: the sheet holds no table.")
     start = find_start([rows[at] for at in filled], layout, expected)
-    body = filled[start.first_row - 1] + 1 if start.first_row else filled[0]
+    body = filled[start.first_row - 1] + 1 if start.first_row else 0
     block = text_block(start.names, rows[body:], range(first_line + body, first_line + len(rows)))
     for at, cells in enumerate(zip(*grid[body:], strict=True), left):
         if timedelta in set(map(type, cells)) and all(type(c) is timedelta or is_number_gap(str(c)) for c in cells):
@@ -92,15 +92,15 @@ def _check_area(content: bytes, name: str) -> None:
         xml = archive.read("xl/" + link.attrib["Target"].removeprefix("/xl/"))
     except (KeyError, StopIteration):  # not xlsx
         return
-    if letters := re.findall(FILLED, xml):
-        last = re.match(rb'(?s).* r="([A-Z]+(\d+))"[^>/]*>', xml)
+    if letters := re.findall(FILLED % rb"\d+", xml):
+        last = re.match(rb"(?s).*" + FILLED % rb"(\d+)", xml)
         assert last
         farthest = max(set(letters), key=lambda column: (len(column), column))
         area = int(last[2]) * reduce(lambda number, letter: 26 * number + letter - 64, farthest, 0)
         if area > max(SMALL_AREA, SPARSEST * len(letters)):
             raise ValueError(
                 f"Sheet {name!r} has only {len(letters):,} cells, but they reach to column {farthest.decode()} "
-                f"and cell {last[1].decode()}. Clear the stray cells that lie far from its table."
+                f"and cell {(last[1] + last[2]).decode()}. Clear the stray cells that lie far from its table."
             )
 
 

@@ -27,7 +27,7 @@ COMPRESSORS: dict[str, Callable[[Any], Any]] = {
     ".xz": partial(lzma.LZMAFile, mode="wb"),
 }
 FORMULA = r"^\s*[=+\-@]\s*\S|^[\t\r]"
-NUMBER = r"^[+-](\d[\d.,:]*|\.\d+)([eE][+-]?\d+)?$"
+NUMBER = r"^[+-](\d[\d.,]*|\.\d+)([eE][+-]?\d+)?$"
 
 
 def write_table(frames: Iterator[pl.DataFrame], path: Path | None) -> None:
@@ -62,7 +62,7 @@ def _as_text(cells: pl.Series) -> pl.Series:
 def _write_csv(frames: Iterator[pl.DataFrame], file: Any, separator: str) -> None:
     for at, frame in enumerate(frames):
         names = _as_text(pl.Series(frame.columns))
-        columns = [series if _is_plain(series) else _as_text(_spelt(series.alias(""))) for series in frame]
+        columns = [series if _is_plain(series) else _for_csv(series.alias("")) for series in frame]
         if len(columns) == 1 and columns[0].has_nulls():  # most readers would pass over a blank line
             columns = [columns[0].cast(pl.String).fill_null("")]
         safe = pl.DataFrame([series.alias(name) for series, name in zip(columns, names, strict=True)])
@@ -71,6 +71,10 @@ def _write_csv(frames: Iterator[pl.DataFrame], file: Any, separator: str) -> Non
 
 def _is_plain(series: pl.Series) -> bool:
     return series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Date, pl.Datetime, pl.Time)
+
+
+def _for_csv(series: pl.Series) -> pl.Series:
+    return _spelt(series) if series.dtype == pl.Duration else _as_text(_spelt(series))
 
 
 def _spelt(series: pl.Series) -> pl.Series:
@@ -127,7 +131,7 @@ def _fill_sheet(frames: Iterator[pl.DataFrame], book: Any) -> None:
 def _excel_holds(cell: Any) -> bool:
     """Whether a cell that is not text comes back from Excel as it went in."""
     if isinstance(cell, int | Decimal):
-        return abs(cell) < 10**EXCEL_DIGITS and Decimal(f"{float(cell):.{EXCEL_DIGITS}g}") == cell
+        return abs(cell) < 10**EXCEL_DIGITS and (not cell % 1 or Decimal(f"{float(cell):.{EXCEL_DIGITS}g}") == cell)
     if isinstance(cell, timedelta):
         return cell.days >= 0 and not cell.microseconds % 1000
     return cell is None or isinstance(cell, float | time) or getattr(cell, "year", 0) >= 1900
