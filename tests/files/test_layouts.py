@@ -15,7 +15,7 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from lazybag import read_table
 from lazybag.files import delimited, text
-from lazybag.files.options import Layout
+from lazybag.files.options import Expected, Layout
 from lazybag.files.reading import read_file
 
 HEADER = "name,age,weight,class\n"
@@ -103,6 +103,14 @@ def test_a_row_that_holds_the_target_is_the_header():
         with pytest.raises(ValueError, match="header seems to have several rows"):
             read(two_rows + BODY)
         assert read(two_rows + BODY, target="Class")[0].equals(read(HEADER + BODY)[0])
+
+
+def test_a_row_of_data_is_no_part_of_the_header():
+    with pytest.raises(ValueError, match="no column 'play'"):
+        read("outlook,wind,then\n" + WORDS, target="play")
+    assert read_file(saved(HEADER + "c,unknown,,\n" + BODY)).frame.height == 25
+    sizes = Expected(["shirt", "shoe"], words={"S", "L"})
+    assert read_file(saved("shirt,shoe\nS,L\n38,40\n42,44\n"), None, sizes).frame.height == 3
 
 
 def test_repeated_names_are_told_apart_by_their_groups_or_by_number():

@@ -17,12 +17,15 @@ from lazybag.inference import evaluation
 from lazybag.inference.predictor import predictor_for
 from lazybag.model.bag import Fit, Model
 from lazybag.tables.infer import find_column
+from lazybag.tables.words import is_number_gap
 from lazybag.utils.checks import check_number
 
 
 def expected_by(model: Model) -> Expected:
     target, position = model.summary.target or (None, None)
-    return Expected([column.name for column in model.encoder.columns], target, position, model.classes)
+    columns = model.encoder.columns
+    words = {word for column in columns for word in column.codes if not is_number_gap(word)}
+    return Expected([column.name for column in columns], target, position, model.classes, words)
 
 
 def predict(

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from lazybag.files.names import Row, header_names, holds_expected
@@ -46,10 +46,17 @@ def find_start(rows: Sequence[Row], layout: Layout, expected: Expected) -> Start
         tops = [at for at in range(len(rows))[first:][:LOOK_AHEAD] if _could_head(rows, at, width, n_used)]
     if layout.header is False or not tops:
         return Start(first, position_names(width), None)
-    named = next((at for at in tops if holds_expected(rows[at], expected)), None)
+    holders = (at for at in tops if holds_expected(rows[at], expected))  # a class may be mistaken for the target
+    named = next(
+        (at for at in holders if at == tops[0] or not _signs(rows, at)[0]["word again"] or _is_header(rows, at)), None
+    )
     top = tops[0] if named is None else named
-    heading = [top, *(at for at in range(len(rows))[top + 1 : top + 8] if not layout.header and _heads(rows, at, top))]
-    if not (layout.header or named is not None or heading[1:] or _is_header(rows, top, expected)):
+    below = range(len(rows))[top + 1 : top + 8] if not layout.header else ()
+    heading = [
+        top,
+        *(at for at in takewhile(lambda at: expected.words.isdisjoint(rows[at]), below) if _heads(rows, at, top)),
+    ]
+    if not (layout.header or named is not None or heading[1:] or _is_header(rows, top, expected.names)):
         return Start(first, position_names(width), None)
     # Of several rows the fullest has the names, and the others have notes, groups or units.
     names = {at: header_names(rows, at, width) for at in heading}
@@ -77,7 +84,7 @@ def _could_head(rows: Sequence[Row], at: int, width: int, n_used: int) -> bool:
     """A title fills few cells of its row. A header may be one name short, unless a whole one follows."""
     row = rows[at]
     if len(row) == width - 1 > 1:
-        return at + 1 < len(rows) and len(rows[at + 1]) == width and not _is_header(rows, at + 1, Expected())
+        return at + 1 < len(rows) and len(rows[at + 1]) == width and not _is_header(rows, at + 1)
     return len(row) == width and 2 * sum(map(bool, row)) + any(row[width // 2 :]) > n_used
 
 
@@ -98,7 +105,7 @@ def _signs(rows: Sequence[Row], at: int) -> tuple[Counter[str], list[float]]:
     return signs, values
 
 
-def _is_header(rows: Sequence[Row], at: int, expected: Expected) -> bool:
+def _is_header(rows: Sequence[Row], at: int, known: Sequence[str] = ()) -> bool:
     """A header has words that do not come again below. Any numbers in it, such as years, are in order."""
     row, (signs, values) = rows[at], _signs(rows, at)
     names, kinds, again = signs["above values"], signs["above categories"], signs["word again"]
@@ -108,7 +115,7 @@ def _is_header(rows: Sequence[Row], at: int, expected: Expected) -> bool:
     if not names and row in rows[at + 1 : at + 9] or steps and min(steps) <= 0 <= max(steps):
         return False
     if not values:  # where training had no header, words alone are not enough
-        return names + kinds >= again and not {"x0", "x1"} & {*expected.names}
+        return names + kinds >= again and not {"x0", "x1"} & {*known}
     if again or signs.total() == signs["value again"] or not rows[at + 1 :]:
         return False
     years = all(1900 <= value <= 2100 and not value % 1 for value in values)
@@ -122,7 +129,8 @@ def _heads(rows: Sequence[Row], at: int, top: int) -> bool:
     if len(row) != len(rows[top]) or row == rows[top] or any(any_value(c) is not None for c in row[-MOST_COLUMNS:]):
         return False
     signs, fuller = _signs(rows, at)[0], _fullness(row) - _fullness(rows[top])
-    if signs["word again"] or signs["above values"] + signs["above categories"] // 2 * (fuller > 0) <= (fuller == 0):
+    names = signs["above values"] + signs["above categories"] // 2 * (fuller > 0)
+    if signs["word again"] or names < (1 if fuller > 0 or fuller and signs.total() == 1 else 2):
         return False
     between = ((all(rows[other]), _signs(rows, other)[0]) for other in range(top + 1, at))
     return not any(seen["word again"] or full and not seen["above values"] for full, seen in between)

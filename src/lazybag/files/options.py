@@ -1,7 +1,7 @@
 """What a reader can be told about a file. The command line imports this to start, so it stays light."""
 
 import codecs
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
@@ -57,3 +57,4 @@ class Expected(NamedTuple):
     target: str | None = None
     position: int | None = None  # of the label, in training's file
     classes: Any = None  # an array, if the labels are classes
+    words: Set[str] = frozenset()  # that training met in cells, so that a row with one is no part of a header
