@@ -53,7 +53,7 @@ def trial(
             "new_accuracy": 1 - wrong[~np.isin(keys[test], keys[train])].mean(),
             "rows": len(y),
         }
-        found |= {f"{name}_log_loss": summary[name]["log_loss"] for name in ("oob", "later") if name in summary}
+        found |= {f"{name}_log_loss": summary[name]["log_loss"] for name in ("oob", "later") if summary.get(name)}
     if "time_limit" in settings:
         found |= {"overrun": wall - estimator.time_limit, "limit": estimator.time_limit}
     if model not in PEERS:
