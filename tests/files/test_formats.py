@@ -10,14 +10,13 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from uuid import UUID
 
-import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
 
 from lazybag import read_table
-from lazybag.files import text, workbook
+from lazybag.files import text
 from lazybag.files.reading import read_file
 from lazybag.files.writers import write_table
 
@@ -196,12 +195,6 @@ def test_a_near_stray_cell_or_a_far_format_does_no_harm(save):
     made.active["Z1048576"].number_format = "0.0"
     file = read_file(save(written(made.save)))
     assert (file.frame.height, file.target(None)) == (9, 1)
-
-
-def test_a_workbook_s_numbers_keep_their_values():
-    values = np.random.default_rng(0).normal(size=300) * 10.0 ** np.arange(-150, 150)
-    for value in [*values.tolist(), *values.round(3).tolist(), 5.0, -0.0]:
-        assert float(workbook._exact(value)) == value
 
 
 KEY = UUID("e81c53ec-3b89-41e3-a5fb-103ac8b1d2c2")

@@ -53,6 +53,7 @@ def read(content, **options):
         ("4000,3996.1,3992.3,class", ".1,.2,.3,0\n.2,.1,.5,1\n"),
         ("4000,3996.1,3992.3,3988.4,class", ".1,.2,.3,.4,oil\n.2,.1,.5,.3,fat\n"),
         ("30,20,10,class", ".1,.2,.3,a\n.2,.1,.5,b\n"),
+        ("^a$,*,class", "1,p,a\n2,q,b\n"),
         ("0,1,2,3", "0,1,1,0\n1,0,0,1\n"),
     ],
 )
@@ -257,6 +258,18 @@ def test_without_a_header_an_extra_column_must_hold_labels(model):
         assert lazybag("predict", model, saved(rows)).out.split() == ["prediction", "1", "0"]
     assert lazybag("predict", model, saved(",\n2,0\n")).out.split() == ["prediction", '""', "1"]
     assert "no header" in lazybag("predict", model, saved("101,2,0.3\n102,-2,0.5\n")).err
+
+
+def test_names_that_look_like_patterns():
+    saved("^a$,*,^y$\n" + "p,1,u\nq,2,v\n,,\n" * 10)
+    assert lazybag("fit", "table", "-o", "model").code == 0
+    for name in ("out.parquet", "out.jsonl", "out.xlsx"):
+        lazybag("predict", "model", "table", "--keep", "*", "--keep", "^a$", "-o", name)
+        assert lazybag("predict", "model", name).out.split()[:5] == ["prediction", "u", "v", '""', "u"]
+    assert lazybag("predict", "model", "table", "--keep", "*", "--keep", "^a$").out.split()[:2] == [
+        "*,^a$,prediction",
+        "1,p,u",
+    ]
 
 
 def test_svmlight_columns_are_matched_for_certain_or_refused():

@@ -29,25 +29,27 @@ def test_sigterm_leaves_the_old_file_and_no_draft(tmp_path):
 
 
 def test_a_forked_child_reads_or_says_why_not(tmp_path):
-    (tmp_path / "table").write_text("a,class\n1,x\n2,y\n")
+    (tmp_path / "table").write_text("a,class\n" + "1,x\n2,y\n" * 10)
     script = """
 import os, signal
-from lazybag import read_table
+from lazybag import LazyBagClassifier, read_table
 from lazybag.utils import forks
 
 def in_child(call):
     if os.fork() == 0:
         signal.alarm(60)
         try:
-            print(call().height, flush=True)
+            print(len(call()), flush=True)
         except ValueError as error:
             print("forked" in str(error) and "spawn" in str(error), flush=True)
         os._exit(0)
     os.wait()
 
 in_child(lambda: read_table("table"))
-read_table("table")
+table = read_table("table")
+bag, array = LazyBagClassifier(n_jobs=1).fit(table[["a"]], table["class"]), table[["a"]].to_numpy()
 forks.PATIENCE = 0.2
-in_child(lambda: read_table("table"))
+for call in (lambda: read_table("table"), lambda: bag.predict(table), lambda: bag.predict(array)):
+    in_child(call)
 """
-    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).split() == [b"2", b"True"]
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).split() == b"20 True True 20".split()

@@ -46,19 +46,18 @@ def find_start(rows: Sequence[Row], layout: Layout, expected: Expected) -> Start
         tops = [at for at in range(len(rows))[first:][:LOOK_AHEAD] if _could_head(rows, at, width, n_used)]
     if layout.header is False or not tops:
         return Start(first, position_names(width), None)
-    holders = (at for at in tops if holds_expected(rows[at], expected))  # a class may be mistaken for the target
-    named = next(
-        (at for at in holders if at == tops[0] or not _signs(rows, at)[0]["word again"] or _is_header(rows, at)), None
-    )
-    top = tops[0] if named is None else named
-    below = range(len(rows))[top + 1 : top + 8] if not layout.header else ()
-    heading = [
-        top,
-        *(at for at in takewhile(lambda at: expected.words.isdisjoint(rows[at]), below) if _heads(rows, at, top)),
-    ]
-    if not (layout.header or named is not None or heading[1:] or _is_header(rows, top, expected.names)):
+    holders = [at for at in tops if holds_expected(rows[at], expected)]  # many, if a class is given as the target
+    named = bool(holders) and (holders[0] == tops[0] or len(holders) == 1 or _is_header(rows, holders[0]))
+    top = holders[0] if named else tops[0]
+    below = takewhile(lambda at: expected.words.isdisjoint(rows[at]), range(len(rows))[top + 1 : top + 8])
+    heading = [top] if layout.header else [top, *(at for at in below if _heads(rows, at, top))]
+    if not (layout.header or named or heading[1:] or _is_header(rows, top, expected.names)):
         return Start(first, position_names(width), None)
-    # Of several rows the fullest has the names, and the others have notes, groups or units.
+    return _below_heading(rows, heading, width, expected)
+
+
+def _below_heading(rows: Sequence[Row], heading: list[int], width: int, expected: Expected) -> Start:
+    """Of several rows the fullest has the names, and the others have notes, groups or units."""
     names = {at: header_names(rows, at, width) for at in heading}
     ranks = {at: (holds_expected(names[at], expected), _fullness(rows[at])) for at in heading}
     best = [at for at in heading if ranks[at] == max(ranks.values())]

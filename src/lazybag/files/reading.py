@@ -63,7 +63,8 @@ class File(NamedTuple):
         """An answer for each row, with empty ones where rows were passed over."""
         if not len(self.passed):
             return answers
-        return pl.concat([answers, answers.clear(len(self.passed))])[np.append(self.lines, self.passed).argsort()]
+        order = pl.Series(np.append(self.lines, self.passed).argsort())
+        return answers.select(pl.all().gather(order.set(order >= len(self.lines), None)))
 
 
 def read_file(path: str | Path, layout: Layout | None = None, expected: Expected = NOTHING) -> File:

@@ -15,7 +15,7 @@ from lazybag.files.header import HEAD_ROWS, find_start
 from lazybag.files.options import Expected, Layout
 from lazybag.files.source import Source, text_block
 from lazybag.files.spelling import clock
-from lazybag.tables.frames import spell
+from lazybag.tables.frames import spell_exactly
 from lazybag.tables.infer import find_name
 from lazybag.tables.words import is_number_gap
 from lazybag.utils.checks import listed
@@ -115,8 +115,4 @@ def _fill_merged(grid: list[list[Any]], merged: list[Any], top: int, left: int) 
 
 
 def _exact(cell: Any) -> str:
-    """A cell as text. A number gets a spelling that no thousands separator could explain."""
-    if type(cell) is not float:
-        return clock(cell) if type(cell) is timedelta else spell(cell)
-    text = repr(cell)
-    return spell(cell) if "e" in text else text + "0" if text[-4:-3] == "." else text.removesuffix(".0")
+    return clock(cell) if type(cell) is timedelta else spell_exactly(cell)
