@@ -38,7 +38,7 @@ FORMS = {
         "5 €": 5,
         "1,23,456": 123456,
         "12%": 0.12,
-        **dict.fromkeys(["50-", "1$2", "<", "<<5", "<5>", "1,234 567", "1,234e5", "5-10", "$", ""]),
+        **dict.fromkeys(["50-", "2.5-", "1$2", "<", "<<5", "<5>", "1,234 567", "1,234e5", "5-10", "$", ""]),
     }.items(),
 )
 def test_numbers(spelling, value):
@@ -49,6 +49,8 @@ def test_numbers(spelling, value):
     ("spelling", "seconds"),
     {
         "13:45": 49_500,
+        "13h45": 49_500,
+        "13:45:00+01:00": 49_500,
         "1:45 PM": 49_500,
         "12:05 a.m.": 300,
         "9am": 32_400,
@@ -81,6 +83,7 @@ def test_durations_as_python_and_pandas_write_them(span):
         *("Fri, 01 Mar 2024 15:00:00 GMT", "Fri Mar  1 16:00:00 CET 2024", "Fri Mar 01 15:00:00 +0000 2024"),
         *("01/Mar/2024:07:00:00 -0800", "Fri Mar 01 2024 16:00:00 GMT+0100 (Central European Standard Time)"),
         *("2024-03-01 16:00:00 +0100 CET", "2024-03-01T16:00:00+01:00[Europe/Paris]", "20240301T150000Z"),
+        *("2024-03-01 10:00 America/New_York", "1 March 2024 at 16:00 Europe/Paris"),
     ],
 )
 def test_zones(spelling):
@@ -88,7 +91,7 @@ def test_zones(spelling):
 
 
 def test_an_unknown_zone_is_no_date():
-    assert parse_date("2024-03-01 10:00 IST", "dmy") is None
+    assert parse_date("2024-03-01 10:00 IST", "dmy") is parse_date("2024-03-01 10:00 Mars/Olympus", "dmy") is None
 
 
 @pytest.mark.parametrize("style", ["point", "comma"])

@@ -47,6 +47,7 @@ TEXTS = {
 MIXED = {
     "anything": [np.float32(0.1), "a", 2**60 + 1, SPANS[0]],
     "arrays": [np.array(own) for own in VALUES["lists"]],
+    "series": [pd.Series([at, 1]) for at in range(4)],
     "numpy spans": [np.timedelta64(span) for span in SPANS],
 }
 

@@ -23,7 +23,7 @@ def typed_frame(frame: pl.DataFrame, table: Table, label_at: int) -> pl.DataFram
             return _labels(frame, at) if at == label_at else _tidied(cells)
         column, values, *_ = inspector.read(at)
         if at == label_at and column.notation is NUMBER:
-            n_fractions = np.count_nonzero(values % 1 > 0)
+            n_fractions = np.count_nonzero(np.floor(values) < values)
             if (column.lenient or n_fractions) and few(
                 int(n_fractions), len(values)
             ):  # numbered classes, and some others
@@ -67,9 +67,11 @@ def _parsed(cells: pl.Series, column: Column, values: np.ndarray) -> pl.Series:
         if column.notation is not TIME:
             return micros.cast(pl.Datetime("us"))
         in_a_day = column.style == "hours" and not ((values < 0) | (values >= DAY)).any()
-        on_a_clock = in_a_day and cells.filter(parsed.is_not_null()).str.contains(r"(?i)^\s*\d+(:| ?[ap])").all()
+        on_a_clock = in_a_day and cells.filter(parsed.is_not_null()).str.contains(r"(?i)^\s*\d+(:|h\d\d$| ?[ap])").all()
         return (micros * 1000).cast(pl.Time) if on_a_clock else micros.cast(pl.Duration("us"))
-    if (values % 1 > 0).any():
+    if (np.floor(values) < values).any():
         return parsed
     exact = cells.cast(pl.Int64, strict=False).fill_null(parsed.cast(pl.Int64, strict=False))
-    return exact if exact.null_count() == column.gaps else parsed
+    if exact.null_count() == column.gaps:
+        return exact
+    return _tidied(cells) if cells.str.contains(r"^\d*$").all() else parsed  # keys too long for either

@@ -6,6 +6,7 @@ Dates with dots hardly ever start with the month, so ``"mdy"`` reads them day fi
 import re
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -25,12 +26,13 @@ MONTH_NUMBERS = {name[:length]: at + 1 for at, name in enumerate(MONTHS) for len
 ZONES = {"z": 0, "ut": 0, "utc": 0, "gmt": 0, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9, "aest": 10}
 ZONES |= {"aedt": 11, "edt": -4, "est": -5, "cdt": -5, "cst": -6, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
 ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d|$)|(?:19|20)\d{6}(?:T\d|$)")
+PLACE = re.compile(r"(.+:\d\d(?:\.\d+)?(?: ?[AP]M)?(?<![+-]\d\d:\d\d)) ([A-Z][A-Za-z]+(?:/[A-Z][\w-]+){1,2})")
 YEAR_LAST = re.compile(r"((?:[a-z]{3} )?[a-z]{3}) +(\d\d?) (\d\d:.*) (\d{4})")  # as C and Unix write it
 WRITTEN = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?P<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/.]|\.? )"
     r"(?P<b>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/.]|[.,]? )(?P<c>\d{1,4})"
-    r"(?:,?[ t:](?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?[ \u202f]?(?P<half>[ap]m)?"
+    r"(?:,?(?: at | +|[t:])(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?[ \u202f]?(?P<half>[ap]m)?"
     r" ?(?P<zone>[a-z]{1,4})?(?:(?P<hours>[+-]\d\d?):?(?P<minutes>[0-5]\d)?)?(?: [a-z]{3,4}| ?[(\[].*[)\]])??)?",
     re.ASCII,
 )
@@ -51,6 +53,8 @@ def parse_date(spelling: str, style: str) -> float | None:
     """Seconds since 1970, or None. A time without a zone is taken as UTC."""
     text = spelling.strip()
     try:
+        if text[-1:].islower() and (place := PLACE.fullmatch(text)):
+            return _in_place(parse_date(place[1], style), place[2])
         if ISO.match(text):
             try:
                 moment = datetime.fromisoformat(text.removesuffix(" UTC"))
@@ -60,8 +64,13 @@ def parse_date(spelling: str, style: str) -> float | None:
         text = text.lower()
         match = WRITTEN.fullmatch(last.expand(r"\1 \2 \4 \3") if (last := YEAR_LAST.fullmatch(text)) else text)
         return _written_date(match, style) if match else None
-    except (ValueError, KeyError, OverflowError):
+    except (ValueError, KeyError, OverflowError, OSError):
         return None
+
+
+def _in_place(seconds: float | None, zone: str) -> float | None:
+    """The moment at which the clocks of a zone such as Europe/Paris showed these seconds."""
+    return None if seconds is None else (EPOCH + timedelta(seconds=seconds)).replace(tzinfo=ZoneInfo(zone)).timestamp()
 
 
 def _written_date(match: re.Match[str], style: str) -> float | None:

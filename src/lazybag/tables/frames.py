@@ -119,7 +119,7 @@ def _position_names(n_columns: int) -> tuple[str, ...]:
 
 
 def is_gap(value: Any) -> bool:
-    return type(value).__name__ in GAP_TYPES or (not isinstance(value, np.ndarray) and value != value)
+    return type(value).__name__ in GAP_TYPES or (not hasattr(value, "__len__") and value != value)
 
 
 def spell(value: Any) -> str:

@@ -155,7 +155,7 @@ class Inspector:
         if cell := notation.find_twofold(raw, notation.open if customary else notation.twofold):
             odd = dict.fromkeys(words[0] for words in census.against.values() if words and words[0] != cell)
             cause = f"It also holds {listed(odd)}." if odd else ""
-            raise twofold_error(self.table, self.table.names[at], notation, raw, cell, cause)
+            raise twofold_error(self.table, self.table.names[at], notation, raw, cell, cause, ask=True)
         return first if customary and notation.find_twofold(raw, notation.twofold) else ""
 
     def _table_style(self, notation: Notation) -> str:

@@ -120,13 +120,18 @@ class Census:
         return style not in self.possible or (len(self.against[style]) > TYPOS and not self.confirms(style))
 
 
-def twofold_error(table: Table, name: str, notation: Notation, raw: Raw, cell: str, cause: str = "") -> ValueError:
+def twofold_error(
+    table: Table, name: str, notation: Notation, raw: Raw, cell: str, cause: str, ask: bool
+) -> ValueError:
+    """With `ask`, a type given at the fit would settle it."""
     text = as_text(raw)
     where = table.where(int((text.codes == text.spellings.index(cell)).argmax()))
-    kind, plainly = ("date", "as year-month-day") if notation is DATE else ("number", "as 1234 or 1.2340")
-    styles = (style.replace(".", "") for style in notation.styles if notation.parse(cell, style) is not None)
+    kind, plainly = ("date", "as year-month-day") if notation is DATE else ("number", "as in 1234 or 1.2340")
+    types = [
+        f"'{kind}-{style.replace('.', '')}'" for style in notation.styles if notation.parse(cell, style) is not None
+    ]
+    other_way = f"give the column the type {' or '.join(types)} when you fit" if ask else "as they were in training"
     return ValueError(
         f"Column {name!r} holds {cell!r}, which can be read in two ways ({where}). {cause + ' ' if cause else ''}"
-        f"Write its {kind}s {plainly}, or give the column the type "
-        f"{' or '.join(repr(f'{kind}-{style}') for style in styles)} when you fit."
+        f"Write its {kind}s {plainly}, or {other_way}."
     )

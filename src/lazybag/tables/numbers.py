@@ -21,6 +21,7 @@ CURRENCIES = "$€£¥₹"
 PLAIN = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
 INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 LEADING_ZERO = re.compile(r"\s*0\d+\s*")
+DEBIT = re.compile(r"\d.*[.,]\d\d+-")  # but "50-" and "2.5-" are bands
 BOUND = re.compile(r"([<>]=?|[≤≥]) *([^<>≤≥]+)")
 WORTH_A_PASS = 500  # cells
 
@@ -38,7 +39,7 @@ def parse_number(spelling: str, style: str) -> float | None:
             text, factor = text[1:-1].strip(CURRENCIES + " "), -1.0
         elif text[0] in "+-":
             text = text[0] + text[1:].lstrip(CURRENCIES)
-        elif text[-1] == "-" and not text[:-1].isdigit():  # "50.00-" is a debit, but "50-" is a band
+        elif DEBIT.fullmatch(text):
             text, factor = text[:-1], -1.0
         if text.endswith("%"):
             text, factor = text[:-1].rstrip(), factor * 100

@@ -69,4 +69,4 @@ class Reader:
                     self._refuse(column, raw, cell, f"{cause} Is it from another locale?")
 
     def _refuse(self, column: Column, raw: Raw, cell: str, cause: str) -> NoReturn:
-        raise twofold_error(self._table, column.name, column.notation, raw, cell, cause)
+        raise twofold_error(self._table, column.name, column.notation, raw, cell, cause, ask=not column.style)

@@ -124,4 +124,4 @@ def _value(word: str) -> str:
 def _as_in_format_2(lenient: bool, spelling: str, style: str) -> float | None:
     if lenient and BOUND.match(spelling.strip()):
         return None
-    return parse_number(re.sub(r"^\s*(\d+)-\s*$", r"-\1", spelling), style)
+    return parse_number(re.sub(r"^\s*(\d.*)-\s*$", r"-\1", spelling), style)

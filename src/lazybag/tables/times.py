@@ -5,7 +5,9 @@ from collections import Counter
 
 from lazybag.tables.words import few
 
-CLOCK = re.compile(r"(\d{1,6})(?::([0-5]\d))?(?::([0-5]\d))?([.,]\d+)? ?(?:([ap])\.?m\.?)?", re.ASCII)
+CLOCK = re.compile(r"(\d{1,6})(?:[:h]([0-5]\d))?(?::([0-5]\d))?([.,]\d+)? ?(?:([ap])\.?m\.?)?", re.ASCII)
+ZONE = re.compile(r"(?<=:\d\d:\d\d)(\.\d+)? ?(?:z|utc|gmt|[+-][01]\d(?::?\d\d)?)$")  # the clock on the wall is kept
+LONGEST = 9e12  # seconds, as many as a frame's durations can hold
 UNITS = {604_800: "w|weeks?", 86_400: "d|days?", 3_600: "h|hrs?|hours?", 60: "m|mins?|minutes?", 1: "s|secs?|seconds?"}
 SPAN = re.compile(
     "".join(rf"(?:(\d{{1,12}}(?:\.\d+)?) ?(?:{names}),? ?)?" for names in UNITS.values()) + r"\+?(\d+:.+)?", re.ASCII
@@ -20,12 +22,15 @@ def parse_time(spelling: str, style: str) -> float | None:
     sign, text = (-1, text[1:]) if text.startswith("-") else (1, text)
     if (seconds := _clock(text, style)) is not None:
         return sign * seconds
+    if zone := ZONE.search(text):
+        return _clock(text[: zone.start()] + (zone[1] or ""), style)
     span = SPAN.fullmatch("".join(iso.groups("")) if (iso := ISO.fullmatch(text)) else text)
     if not span or not any(amounts := span.groups()[:-1]):
         return None
     whole = sum(float(amount or 0) * unit for amount, unit in zip(amounts, UNITS, strict=True))
     rest = _clock(span[6], "hours") if span[6] else 0.0
-    return None if rest is None else sign * whole + rest  # Python and pandas write "-1 day, 23:00:00" for minus an hour
+    # Python and pandas write "-1 day, 23:00:00" for minus an hour.
+    return None if rest is None or whole > LONGEST else sign * whole + rest
 
 
 def _clock(text: str, style: str) -> float | None:
@@ -37,7 +42,7 @@ def _clock(text: str, style: str) -> float | None:
         if first > 12 or (match[4] and not match[3]):
             return None
         first = first % 12 + 12 * (match[5] == "p")
-    elif not match[3] and (match[4] or style == "minutes"):
+    elif not match[3] and "h" not in text and (match[4] or style == "minutes"):
         return 60 * first + second + fraction
     return 3_600 * first + 60 * second + third + fraction
 
