@@ -1,6 +1,7 @@
 """What training settles about a column, and what prediction then accepts or refuses."""
 
 import datetime as dt
+import pickle
 import warnings
 
 import numpy as np
@@ -61,9 +62,11 @@ def seconds(*days):
         ({"c": [*map(str, range(5, 99)), "007"]}, 5),
         ({"c": [*map(str, range(10_000, 10_099)), "02134"]}, "10000"),
         ({"c": ["12345678901234567891", "12345678901234567892"]}, "12345678901234567891"),
+        ({"c": ["007", "012", "450"] * 20 + ["1.5"]}, "007"),
+        ({"c": ["01/02/2024"] * 199 + ["03.04.2024"], "other": MDY}, dt.datetime(2024, 1, 2)),
         ({"c": ["50-", "55-"]}, "50-"),
         ({"c": ["(1)", "(2)"]}, "(1)"),
-        ({"c": ["20s", "30s"]}, "20s"),
+        ({"c": ["20s", "30s"] * 20 + ["unsure"]}, "20s"),
         ({"c": ["<=50", ">50"]}, "<=50"),
         ({"c": ["<5", "8", ">100"]}, 4.995),
         ({"c": ["#DIV/0!", "8", "#REF!"]}, None),
@@ -102,6 +105,14 @@ def test_a_spelling_with_one_reading_is_accepted_and_changes_no_other(library):
     wanted = seconds("2024-02-01", "2024-12-25", "2024-02-13", "2024-02-14", "2024-03-04")
     assert values(encoder, library.DataFrame({"c": cells})) == wanted
     assert values(encoder, library.DataFrame({"c": MDY[12:30]})) == seconds(*DAYS[12:30])
+
+
+def test_a_schema_survives_pickling():
+    X = pd.DataFrame({"n": GERMAN, "typed": np.arange(200) % 7, "day": DMY, "took": DAYS - DAYS[0]})
+    encoder = fit(X)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(encoder)).transform(X), encoder.transform(X))
+    with pytest.raises(ValueError, match="another locale"):
+        pickle.loads(pickle.dumps(encoder)).transform(X.assign(day=MDY))
 
 
 def test_a_stray_in_training_does_not_settle_the_style(file):

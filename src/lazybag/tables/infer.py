@@ -62,11 +62,14 @@ def notation_of(sample: Counter[str], among: tuple[Notation, ...] = (NUMBER, DAT
 
 def _are_labels(sample: Counter[str]) -> bool:
     """Whether cells that could be numbers are names for things, such as 007, or <5 with no number beside it."""
-    zeros = list(filter(LEADING_ZERO.fullmatch, sample))
-    if zeros and all(word.strip().isdigit() for word in sample if NUMBER.readings(word)):
-        one_width = len(set(map(len, sample))) == 1 and len(zeros[0]) > 3
-        return one_width or len(zeros) > TYPOS or not few(sum(map(sample.__getitem__, zeros)), sample.total())
-    return all(LABEL_LIKE.fullmatch(word) or is_number_gap(word) for word in sample)
+    if zeros := list(filter(LEADING_ZERO.fullmatch, sample)):
+        digits = [word for word in sample if word.strip().isdigit()]
+        n_zeros, n_digits = (sum(map(sample.__getitem__, own)) for own in (zeros, digits))
+        n_numbers = sum(count for word, count in sample.items() if NUMBER.readings(word))
+        one_width = len(set(map(len, digits))) == 1 and len(zeros[0]) > 3
+        return few(n_numbers - n_digits, n_numbers) and (one_width or len(zeros) > TYPOS or not few(n_zeros, n_digits))
+    with_digits = (word for word in sample if any(map(str.isdigit, word)))
+    return all(map(LABEL_LIKE.fullmatch, with_digits)) and any(map(LABEL_LIKE.fullmatch, sample))
 
 
 class Inspector:
@@ -136,10 +139,10 @@ class Inspector:
         if found is among[1] and not column.style:
             return replace(column, style=time_style(self._sample(at)) if found is TIME else "seconds")
         census = self._census(at, notation)
-        dotted = notation is DATE and any(re.match(r"\D*\d+\.", word) for word in census.counts)
+        dotted = notation is DATE and census.many(r"\D*\d+\.")
         style = notation.census_style(column.style) if column.style else self._style(at, notation, census, dotted)
         mixed = census.doubts(notation.census_style(style))
-        return replace(column, style="mdy" if style == "m.d.y" and not dotted else style, mixed=mixed)
+        return replace(column, style="mdy" if style == "m.d.y" and not (dotted or column.style) else style, mixed=mixed)
 
     def _style(self, at: int, notation: Notation, census: Census, dotted: bool) -> str:
         """By its own cells, or else by the other columns, or else by custom. Empty if no cell needs it settled."""
@@ -196,7 +199,7 @@ class Inspector:
 def _plausible(census: Census) -> list[str]:
     """15/03/24 could start with its year. That counts only with hyphens, or if the dates would lie closer together."""
     others = [style for style in census.possible if style != "ymd"]
-    if not others or others == census.possible or any(re.match(r"\s*\d+-", word) for word in census.counts):
+    if not others or others == census.possible or census.many(r"\s*\d+-"):
         return census.possible
     spans = [np.ptp([parse_date(word, style) or 1e9 for word in census.counts] or [0]) for style in ("ymd", others[0])]
     return census.possible if spans[0] < spans[1] else others

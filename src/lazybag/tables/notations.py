@@ -1,5 +1,6 @@
 """Reading text as numbers, dates or times in a given style, and counting what its cells say about their style."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -109,6 +110,12 @@ class Census:
     def _rules_out(self, spellings: list[str]) -> bool:
         count = sum(map(self.counts.__getitem__, spellings))
         return not few(count, self.counts.total()) and (len(spellings) > TYPOS or not few(count, self._n_rows))
+
+    def many(self, pattern: str) -> bool:
+        """Whether more than strays start like this."""
+        return not few(
+            sum(count for word, count in self.counts.items() if re.match(pattern, word)), self.counts.total()
+        )
 
     def confirms(self, style: str) -> bool:
         """Whether cells show this style rather than its usual rival, which is one of the first two."""

@@ -34,7 +34,7 @@ class Column:
     def n_categories(self) -> int:
         return max(self.codes.values(), default=RARE) + 1
 
-    @cached_property
+    @property
     def notation(self) -> Notation:
         if self.type == "date":
             return EPOCH if self.style in EPOCH.styles else DATE
