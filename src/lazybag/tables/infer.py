@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import replace
 from functools import cache, lru_cache
-from itertools import filterfalse, islice
+from itertools import islice
 from unicodedata import normalize
 
 import numpy as np
@@ -15,7 +15,7 @@ from lazybag.tables.notations import DATE, EPOCH, NUMBER, TIME, TYPOS, Census, N
 from lazybag.tables.numbers import LEADING_ZERO
 from lazybag.tables.schema import RARE, Column
 from lazybag.tables.times import SHORT, time_style
-from lazybag.tables.words import GAP_WORDS, category_keys, few, is_number_gap
+from lazybag.tables.words import GAP_WORDS, NUMBER_GAP_WORDS, category_keys, few, is_number_gap
 from lazybag.utils.checks import listed
 
 KEY_NAME = re.compile(r"(.*[\W_])?(id|key|uuid|index|row|rownames?)|unnamed: 0|", re.IGNORECASE)
@@ -48,15 +48,15 @@ def find_column(wanted: str | int, names: list[str]) -> int:
 
 def notation_of(sample: Counter[str], among: tuple[Notation, ...] = (NUMBER, DATE, TIME)) -> Notation | None:
     """What a column of text is written in. Stray cells, or a few words among many values, do not hide it."""
-    n_words = max(5, len(sample) // 10, sample.total() // 20)
-    for notation in among:
+    gaps = NUMBER_GAP_WORDS.intersection(map(str.casefold, map(str.strip, sample)))
+    counts = {word: count for word, count in sample.items() if not is_number_gap(word)} if gaps else sample
+    n_rows, n_words = sum(counts.values()), max(5, len(counts) // 10)
+    for notation in among if counts else ():
         parse, first = notation.parse, notation.styles[0]
-        unread = (word for word in sample if parse(word, first) is None and not notation.readings(word))
-        words = list(islice(filterfalse(is_number_gap, unread), n_words + 1))
-        if len(words) <= n_words and (present := list(filterfalse(is_number_gap, sample))):
-            many_values = len(present) - len(words) >= 10 and len(words) <= max(5, len(sample) // 10)
-            if many_values or few(sum(map(sample.__getitem__, words)), sum(map(sample.__getitem__, present))):
-                return notation
+        unread = (word for word in counts if parse(word, first) is None and not notation.readings(word))
+        words = list(islice(unread, max(n_words, n_rows // 20) + 1))
+        if len(words) <= min(n_words, len(counts) - 10) or few(sum(map(counts.__getitem__, words)), n_rows):
+            return notation
     return None
 
 
@@ -154,6 +154,8 @@ class Inspector:
         )
         if shown in possible and not census.doubts(shown):
             return shown
+        if not census.counts:
+            return ""
         customary = not census.doubts(first) and "ymd" not in possible
         if cell := notation.find_twofold(raw, notation.open if customary else notation.twofold):
             odd = dict.fromkeys(words[0] for words in census.against.values() if words and words[0] != cell)

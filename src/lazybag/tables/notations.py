@@ -95,7 +95,8 @@ class Census:
     """Which styles the cells of a column speak against, from a sample of those that can."""
 
     def __init__(self, raw: Raw, notation: Notation) -> None:
-        self._count(notation, sample_text(raw, GLANCE), 0)
+        glance = sample_text(raw, GLANCE)
+        self._count(notation, glance if re.search(notation.marked, next(iter(glance), "")) else Counter(), 0)
         if len(self.possible) != 1 or self.against[self.possible[0]] or len(max(self.against.values(), key=len)) < 10:
             counts = sample_text(marked := matching(raw, notation.marked))
             self._count(notation, counts, height(raw) * counts.total() // max(height(marked), 1))

@@ -74,10 +74,10 @@ class Column:
             return self.codes[spelling]
         word = tidy(spelling)
         folded = word.casefold()
-        forms = (word, folded, "") if folded in GAP_WORDS else (word, folded, _loosely(folded), _plainly(folded))
-        for form in forms:
-            if form in self._aliases:
-                return self._aliases[form]
+        aliases = self._aliases
+        for form in (word, folded, "") if folded in GAP_WORDS else (word, folded, _loosely(folded), _plainly(folded)):
+            if form in aliases:
+                return aliases[form]
         return self._by_value.get(_value(word), RARE) if self._by_value else RARE
 
     @cached_property
