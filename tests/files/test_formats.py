@@ -10,15 +10,17 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from uuid import UUID
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
 
 from lazybag import read_table
-from lazybag.files import text
+from lazybag.files import text, workbook
 from lazybag.files.reading import read_file
 from lazybag.files.writers import write_table
+from lazybag.tables.frames import spell_exactly
 
 TABLE = pl.DataFrame({"size": [1.234, None, 3.5] * 4, "town": ["Zürich", "Oslo", None] * 4, "class": ["a", "b"] * 6})
 CSV = TABLE.write_csv().encode()
@@ -195,6 +197,12 @@ def test_a_near_stray_cell_or_a_far_format_does_no_harm(save):
     made.active["Z1048576"].number_format = "0.0"
     file = read_file(save(written(made.save)))
     assert (file.frame.height, file.target(None)) == (9, 1)
+
+
+def test_the_shortcut_spells_a_workbook_s_numbers_as_the_rule_does():
+    values = np.random.default_rng(0).normal(size=40) * 10.0 ** np.arange(-20, 20)
+    for value in [*values.tolist(), *values.round(3).tolist(), 5.0, -0.0]:
+        assert workbook._exact(value) == spell_exactly(value)
 
 
 KEY = UUID("e81c53ec-3b89-41e3-a5fb-103ac8b1d2c2")

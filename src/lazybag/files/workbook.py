@@ -115,4 +115,6 @@ def _fill_merged(grid: list[list[Any]], merged: list[Any], top: int, left: int) 
 
 
 def _exact(cell: Any) -> str:
+    if type(cell) is float and "e" not in (text := repr(cell)) and text[-4:-3] != "." and cell:
+        return text.removesuffix(".0")  # a shortcut to the same spelling, for most cells of most sheets
     return clock(cell) if type(cell) is timedelta else spell_exactly(cell)
