@@ -172,10 +172,16 @@ def test_infinity_names_its_column(fitted):
 
 
 def test_100_000_categories(recipe):
+    """Sixty shops are busy, and there the shop alone gives the label. Elsewhere a number does."""
     rng = np.random.default_rng(0)
-    X = pd.DataFrame({"shop": rng.permutation(np.arange(130_000) % 100_000).astype(str), "x": rng.normal(size=130_000)})
-    bag = new_bag(recipe, width=8, n_members=2, max_epochs=1).fit(X.assign(shop="s" + X.shop), X.x > 0)
-    assert (bag.column_types_["shop"], bag.oob_score_ > 0.9) == ("category", True)
+    busy = rng.choice(100_000, 60, replace=False)
+    shop = rng.permutation(np.r_[np.arange(100_000), busy.repeat(500)])
+    X = pd.DataFrame({"shop": np.char.add("s", shop.astype(str)), "x": rng.normal(size=len(shop))})
+    at_busy = np.isin(shop, busy)
+    y = np.where(at_busy, shop % 2 == 0, X.x > 0)
+    bag = new_bag(recipe, width=8, n_members=2, max_epochs=2).fit(X, y)
+    assert bag.column_types_["shop"] == "category"
+    assert min(bag.oob_score_, bag.score(X[at_busy], y[at_busy])) > 0.9
 
 
 def test_5000_columns_on_100_rows(recipe):
