@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lazybag.training import minibatch
+from lazybag.training import minibatch, priors
 
 
 def sigmoid(x):
@@ -94,6 +94,17 @@ def relu(x):
     return np.maximum(x, 0)
 
 
+def precisions(basis, features):
+    """Of the prior on each input's weights."""
+    found = []
+    for values, levels, n_inputs in zip(features.T.astype(float), basis.levels, basis.layout[:, -1], strict=True):
+        if levels:
+            found += [0] * n_inputs
+        else:
+            found += [max(*np.abs(values), 1) ** 2 * (priors.COMMON + np.mean(values == 0) ** priors.LOOK)] * n_inputs
+    return np.array(found)
+
+
 class BatchTraining:
     """One member of the default recipe. `arrays` are each layer's weights and biases, and then any curves."""
 
@@ -108,6 +119,7 @@ class BatchTraining:
             self.sums[own, own] = (knots[:, None] * knots > 0) & (np.abs(knots) <= np.abs(knots[:, None]))
             self.pace[own] *= min(1, minibatch.FULL_PACE / max(n_knots, 1)) ** 0.5
         self.terms, self.feeds = terms(basis, data.features) @ self.sums, feeds(basis)
+        self.precisions = precisions(basis, data.features)[:, None]
         self.curves = arrays[-1] if basis.rank else None  # at first no knot has a height, so these are rises too
 
     def step(self, rows, kept):
@@ -119,10 +131,11 @@ class BatchTraining:
         for at, (coefs, intercepts) in enumerate(self.layers[:-1]):
             values.append(relu(values[-1] @ coefs + intercepts) * (kept[at] / (1 - kind.dropout) if len(kept) else 1))
         delta = self._deltas(values[-1] @ self.layers[-1][0] + self.layers[-1][1], rows)
-        n_updates = delta.any(axis=1).sum()
+        n_updates, part = delta.any(axis=1).sum(), len(rows) / len(self.terms)
         for at in reversed(range(len(self.layers))):
             (coefs, intercepts), back = self.layers[at], delta @ self.layers[at][0].T
-            self._adamw(coefs, values[at].T @ delta, 1 if at else self.input_pace)
+            prior = 0 if at else part * kind.prior * self.precisions
+            self._adamw(coefs, values[at].T @ delta - prior * coefs, 1 if at else self.input_pace)
             self._adamw(intercepts, delta.sum(axis=0), 1)
             delta = back * (values[at] > 0) / (1 - kind.dropout)
         pull = kind.rate * self.input_pace * min(1, kind.strict_steps / (step * self.input_pace)) ** 0.5
@@ -130,7 +143,7 @@ class BatchTraining:
         first *= np.maximum(0, 1 - pull * kind.lasso / np.linalg.norm(first, axis=1, keepdims=True).clip(1e-30))
         if curves is not None:
             slope = np.einsum("ti,tri->tr", self.terms[rows].T @ back, self.feeds)
-            self._adamw(curves, slope, self.pace * self.input_pace)
+            self._adamw(curves, slope - part * kind.curve_prior * curves, self.pace * self.input_pace)
             curves[...] = np.sign(curves) * np.maximum(np.abs(curves) - pull * self.pace * kind.curve_lasso, 0)
         arrays = [array.copy() for layer in self.layers for array in layer]
         self.history.append(arrays if curves is None else [*arrays, self.sums @ curves])

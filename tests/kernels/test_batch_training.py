@@ -1,6 +1,5 @@
 """The default recipe's kernels against dense float64 arithmetic."""
 
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -15,6 +14,7 @@ from lazybag.model.objectives import Objective
 from lazybag.training import minibatch
 from lazybag.training.minibatch import Architecture, Trainer
 from lazybag.training.order import draw_epochs
+from lazybag.training.priors import input_precisions
 from lazybag.training.rows import Rows
 from lazybag.utils.threads import new_halt
 
@@ -72,7 +72,7 @@ def assert_trains_like_the_twin(data, trainer, drawn):
 
 def strict_kind(objective=Objective.CB_CE, width=20, depth=2, dropout=0.2, rank=2, **more):
     """Every penalty is strong enough to show within four steps."""
-    penalties = {"lasso": 0.5, "curve_lasso": 0.2, "decay": 2, "strict_steps": 2}
+    penalties = {"lasso": 0.5, "curve_lasso": 0.2, "prior": 3, "curve_prior": 4, "decay": 2, "strict_steps": 2}
     return Kind("", objective, 0.02, width, depth, 40 * bool(rank), rank, dropout, rate=0.002, **penalties | more)
 
 
@@ -125,10 +125,20 @@ def test_scores_match_the_twin_and_do_not_depend_on_other_rows(rank):
 
 
 def test_rows_without_error_add_no_gradient():
-    data, _, trainer = start(replace(Kind(""), margin=-1))
+    data, _, trainer = start(Kind("", margin=-1, prior=0))
     trainer.advance(data, np.arange(N, dtype=np.int32), 2, new_halt())
     assert trainer.n_updates == 0
     assert not trainer.state[kernels.MEAN].any()
+
+
+@pytest.mark.parametrize("rank", [0, 2])
+def test_the_prior_is_strong_on_rare_inputs_and_on_those_that_reach_far(rank):
+    features = np.zeros((200, 4), np.float32)
+    features[:, 0], features[:2, 1], features[:2, 2], features[:3, 3] = 0.5, 1, [-3, 2], [1, 1, -1]
+    basis = binned_basis(np.array([0, 0, 0, 3], np.int32), sorted_sample(features), 0, rank)
+    rare = 0.1 + 0.99**20
+    expected = [0.1, rare, 9 * rare, *[0] * (rank or 3)]
+    assert input_precisions(basis, features) == pytest.approx(expected)
 
 
 def test_a_spike_takes_one_knot():

@@ -35,9 +35,9 @@ class Basis:
     def layout(self) -> np.ndarray:
         """int32 (features, 5): each feature's first term, levels, knots, first input and inputs."""
         n_knots = np.isfinite(self.knots).sum(axis=1)
-        sizes = np.where(self.levels, self.levels, 1 + n_knots)
-        inputs = np.minimum(sizes, self.rank) if self.rank else sizes
-        columns = np.cumsum(sizes) - sizes, self.levels, n_knots, np.cumsum(inputs) - inputs, inputs
+        n_terms = np.where(self.levels, self.levels, 1 + n_knots)
+        inputs = np.minimum(n_terms, self.rank) if self.rank else n_terms
+        columns = np.cumsum(n_terms) - n_terms, self.levels, n_knots, np.cumsum(inputs) - inputs, inputs
         return np.column_stack(columns).astype(np.int32)
 
     @cached_property

@@ -69,6 +69,13 @@ class ErrorRule(NamedTuple):
     tolerance: Annotated[np.float32, float32]
 
 
+class Priors(NamedTuple):
+    """One batch's part of Gaussian priors around zero: each weight's slope loses this multiple of the weight."""
+
+    inputs: Annotated[np.ndarray, reads(float32, 1)]  # on each input's first-layer weights
+    curves: Annotated[np.float32, float32]  # on the rise of each piece of a curve, and on each level's value
+
+
 class Dropout(NamedTuple):
     masks: Annotated[np.ndarray, reads(float32, 2)]  # (layers, shifts + width): 0 or `boost`. Empty without dropout.
     boost: Annotated[np.float32, float32]
@@ -133,21 +140,22 @@ def backward(weights: np.ndarray, errors: np.ndarray, boost: float, gradient: np
 
 
 @inline
-def adam(row: int, unit: int, rate: Vec, decay: float, state: np.ndarray) -> Vec:
+def adam(row: int, unit: int, rate: Vec, decay: float, prior: float, state: np.ndarray) -> Vec:
     """Update the moments of 16 weights and clear their gradient. Return where AdamW would move them."""
-    slope = load(state[GRADIENT], row, unit, LANES)
+    weights = load(state[WEIGHTS], row, unit, LANES)
+    slope = load(state[GRADIENT], row, unit, LANES) - weights * prior
     first = flush(load(state[MEAN], row, unit, LANES) * BETA1 + slope * (1 - BETA1))
     second = load(state[SQUARE], row, unit, LANES) * BETA2 + (slope * slope * (1 - BETA2) + 1e-14)
     store(state[GRADIENT], row, unit, zeros(LANES))
     store(state[MEAN], row, unit, first)
     store(state[SQUARE], row, unit, second)
-    return flush(load(state[WEIGHTS], row, unit, LANES) * decay + first * rate / root(second))
+    return flush(weights * decay + first * rate / root(second))
 
 
 @inline
-def optimise_curves(plan: np.ndarray, curves: int, sides: np.ndarray, pace: np.ndarray, state: np.ndarray) -> None:
+def optimise_curves(plan: np.ndarray, inputs: Inputs, prior: float, curves: int, state: np.ndarray) -> None:
     """One AdamW step and a lasso on the curves, whose first row is `curves`."""
-    weights, gradient = state[WEIGHTS], state[GRADIENT]
+    weights, gradient, sides, pace = state[WEIGHTS], state[GRADIENT], inputs.sides, inputs.pace
     for side in range(len(sides)):
         nearest, stride, count = sides[side, 0], sides[side, 1], sides[side, 2]
         beyond = zeros(MAX_RANK)
@@ -159,7 +167,8 @@ def optimise_curves(plan: np.ndarray, curves: int, sides: np.ndarray, pace: np.n
     for row in range(len(pace)):
         for unit in range(0, pace.shape[1], LANES):
             own = load(pace, row, unit, LANES)
-            moved, lasso = adam(curves + row, unit, own * plan[RATE], plan[DECAY], state), own * plan[CURVE_LASSO]
+            moved = adam(curves + row, unit, own * plan[RATE], plan[DECAY], prior, state)
+            lasso = own * plan[CURVE_LASSO]
             store(weights, curves + row, unit, moved - at_most(at_least(moved, ZERO - lasso), lasso))
     for side in range(len(sides)):
         nearest, stride, count = sides[side, 0], sides[side, 1], sides[side, 2]
@@ -170,18 +179,19 @@ def optimise_curves(plan: np.ndarray, curves: int, sides: np.ndarray, pace: np.n
 
 
 @inline
-def optimise(plan: np.ndarray, inputs: Inputs, curves: int, state: np.ndarray) -> None:
+def optimise(plan: np.ndarray, inputs: Inputs, priors: Priors, curves: int, state: np.ndarray) -> None:
     """One AdamW step, a group lasso on each input's weights, and the running average."""
     weights, n_inputs = state[WEIGHTS], inputs.n_inputs
     n_rows, width = weights.shape
     decay, lasso, averaging = plan[DECAY], plan[LASSO], plan[AVERAGING]
-    optimise_curves(plan, curves, inputs.sides, inputs.pace, state)
+    optimise_curves(plan, inputs, priors.curves, curves, state)
     for row in range(n_rows):
         if curves <= row < curves + len(inputs.pace):
             continue
-        squares, rate = zeros(LANES), plan[INPUT_RATE if row < n_inputs else RATE]
+        rate, prior = (plan[INPUT_RATE], priors.inputs[row]) if row < n_inputs else (plan[RATE], ZERO)
+        squares = zeros(LANES)
         for unit in range(0, width, LANES):
-            moved = adam(row, unit, rate, decay, state)
+            moved = adam(row, unit, rate, decay, prior, state)
             store(weights, row, unit, moved)
             squares += moved * moved
         if row < n_inputs and lasso > ZERO:
@@ -202,6 +212,7 @@ def train_steps(
     inputs: Inputs,
     rule: ErrorRule,
     dropout: Dropout,
+    priors: Priors,
     halt: Annotated[np.ndarray, reads(uint8, 1)],
     state: Annotated[np.ndarray, writes(float32, 3)],
     work: Work,
@@ -235,5 +246,5 @@ def train_steps(
                 if curved:
                     backward_to_curves(weights, curves, gradient, work)
                 n_updates += 1
-        optimise(steps.plan[step], inputs, curves, state)
+        optimise(steps.plan[step], inputs, priors, curves, state)
     return n_updates

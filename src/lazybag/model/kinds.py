@@ -20,6 +20,8 @@ class Kind:
     dropout: float = 0.1
     lasso: float = 0.03  # on each input's first-layer weights, as a group
     curve_lasso: float = 0.0  # on the rise of each piece of a curve, and on each level's value
+    prior: float = 0.7  # the precision of a Gaussian prior on a rare number's weights: see `training.priors`
+    curve_prior: float = 1.0  # that on what `curve_lasso` is on
     rate: float = 0.008
     decay: float = 0.07
     strict_steps: float = 100  # after which the lassos ease off
@@ -55,4 +57,16 @@ KINDS = (
     Kind("smooth", dropout=0.05, lasso=0.1, rate=0.012),
     Kind("sparse", Objective.SOFTMAX, width=64, bins=100, rank=1, dropout=0.05, lasso=2.0, curve_lasso=0.3, rate=0.025),
 )
-STUDENT = Kind("distilled", Objective.SOFTMAX, bins=100, rank=4, dropout=0, lasso=0.01, rate=0.01, decay=0.01)
+# Without priors, since there is no luck in a teacher's answers.
+STUDENT = Kind(
+    "distilled",
+    Objective.SOFTMAX,
+    bins=100,
+    rank=4,
+    dropout=0,
+    lasso=0.01,
+    prior=0,
+    curve_prior=0,
+    rate=0.01,
+    decay=0.01,
+)

@@ -1,6 +1,6 @@
-"""A member's weights as the one matrix that kernels work on: float32 (rows, padded width).
+"""A member's weights as the one matrix that kernels work on: float32 (weight rows, padded width).
 
-The rows are, for each hidden layer, one per input and then the biases; the curves, with four
+Those rows are, for each hidden layer, one per input and then the biases; the curves, with four
 columns for each term in turn; one per output, holding its weights from the last hidden layer; and
 one per output with its bias in column 0. Padding is zero.
 """

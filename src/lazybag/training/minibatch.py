@@ -1,6 +1,6 @@
 """The default recipe's trainer: one member, advanced a round at a time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
 
@@ -15,16 +15,17 @@ from lazybag.model.bag import Layer, Stack
 from lazybag.model.kinds import Kind
 from lazybag.model.packing import Packing, aligned_zeros
 from lazybag.training.order import draw_rows
+from lazybag.training.priors import input_precisions
 from lazybag.training.rows import Rows
 
 FULL_PACE = 6  # knots; 10% less log loss with 100 bins on 100,000 generated rows
 FEW_FEATURES = 100
 CURVE_PACE = 4.0  # times the layers' rate
-LEVEL_SIZE = 0.5  # the spread of the first values of a category's curves
+LEVEL_SPREAD = 0.5  # of the first values of a category's curves
 SELECTING = 1.5  # how far a lasso must have pulled before it has silenced anything
 LONGEST_WAIT = 300  # steps, or the time would grow faster than the columns
-SILENT = 1e-3  # a column whose effect on a member is under this share of the largest has none
-FIRST_SIZE = 1.5  # weights start within this, over the root of their unit's number of inputs
+SILENT = 1e-3  # a feature whose effect on a member is under this share of the largest has none
+FIRST_RANGE = 1.5  # weights start within this, over the root of their unit's number of inputs
 MEMORY = 5  # step t counts as t**MEMORY in the averaged weights, so the last third of training dominates
 SHIFTS = 1024  # a row's dropout mask is a window at one of this many places in a random strip
 ROWS_PER_CALL = 2**19
@@ -43,6 +44,7 @@ class Architecture:
     basis: Basis
     n_classes: int
     batch: int
+    _precisions: list[np.ndarray] = field(default_factory=list, init=False, compare=False)  # filled at first use
 
     def __post_init__(self) -> None:
         if self._binned.size and not self.basis.rank:
@@ -65,13 +67,13 @@ class Architecture:
         layers = tuple(Layer(*map(np.ascontiguousarray, layer)) for layer in views.layers)
         if views.curves is None or not len(self.basis.levels):
             return Stack(self.basis, layers, weight, views.curves)
-        # The running average keeps a trace of what the lasso silenced. Without it, prediction can skip the column.
+        # The running average keeps a trace of what the lasso silenced. Without it, prediction can skip the feature.
         first, first_input = self.basis.layout[:, [FIRST, FIRST_INPUT]].T
         heights = np.maximum.reduceat(np.abs(views.curves).max(axis=2), first, axis=1)
-        sizes = heights * np.maximum.reduceat(
+        effects = heights * np.maximum.reduceat(
             np.linalg.norm(layers[0].coefs.astype(float), axis=2), first_input, axis=1
         )
-        heard = sizes >= SILENT * sizes.max(axis=1, keepdims=True)
+        heard = effects >= SILENT * effects.max(axis=1, keepdims=True)
         return Stack(self.basis, layers, weight, views.curves * heard[:, self.basis.tents.feature, None])
 
     @cached_property
@@ -99,6 +101,14 @@ class Architecture:
         kind = self.kind
         limits = np.float32(kind.margin), np.float32(kind.tolerance)
         return kernels.ErrorRule(int(kind.objective), kind.rivals == "top", int(self.n_classes), *limits)
+
+    def priors(self, features: np.ndarray, n_rows: int) -> kernels.Priors:
+        """For a member that trains on so many rows of the one table that this architecture is made for."""
+        if not self._precisions:
+            self._precisions.append(input_precisions(self.basis, features))
+        part = self.batch / n_rows
+        (inputs,) = read_only(self._precisions[0] * np.float32(self.kind.prior * part))
+        return kernels.Priors(inputs, np.float32(self.kind.curve_prior * part))
 
     @property
     def input_pace(self) -> float:
@@ -165,12 +175,12 @@ class Trainer:
     def _start_curves(self, curves: np.ndarray, basis: Basis) -> None:
         """A number's first curve starts as a line, and its others as nothing. A category's start at random."""
         levels = basis.levels[basis.tents.feature] > 0
-        curves[levels] = self.rng.normal(0, LEVEL_SIZE / basis.rank**0.5, (levels.sum(), basis.rank))
+        curves[levels] = self.rng.normal(0, LEVEL_SPREAD / basis.rank**0.5, (levels.sum(), basis.rank))
         curves *= basis.has_curve
         curves[basis.layout[basis.levels == 0, FIRST], 0] = 1
 
     def _uniform(self, n_inputs: int, *shape: int) -> np.ndarray:
-        return (self.rng.random(shape, dtype=np.float32) - 0.5) * (2 * FIRST_SIZE / max(n_inputs, 1) ** 0.5)
+        return (self.rng.random(shape, dtype=np.float32) - 0.5) * (2 * FIRST_RANGE / max(n_inputs, 1) ** 0.5)
 
     @property
     def weights(self) -> np.ndarray:
@@ -182,10 +192,13 @@ class Trainer:
         examples = kernels.Examples(*read_only(data.features, data.labels, data.targets))
         dropout = kernels.Dropout(read_only(self.masks)[0], np.float32(1 / (1 - architecture.kind.dropout)))
         inputs, rule, work = architecture.inputs, architecture.error_rule, new_work(architecture.packing)
+        priors = architecture.priors(data.features, len(rows))
         while self.n_steps < last and not halt[0]:
             n_now = min(last - self.n_steps, ROWS_PER_CALL // architecture.batch)
             batches = draw_rows(rows, data.weights, n_now * architecture.batch, self.rng).reshape(n_now, -1)
             shifts = self.rng.integers(SHIFTS, size=batches.shape, dtype=np.uint16)
             steps = kernels.Steps(*read_only(batches, shifts, architecture.plan(self.n_steps, n_now)))
-            self.n_updates += kernels.train_steps(examples, steps, inputs, rule, dropout, halt, self.state, work)
+            self.n_updates += kernels.train_steps(
+                examples, steps, inputs, rule, dropout, priors, halt, self.state, work
+            )
             self.n_steps += n_now

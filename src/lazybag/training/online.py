@@ -23,7 +23,7 @@ FIXED = ("width", "topology", "nodes_per_class")  # once a net has begun
 
 @dataclass(frozen=True)
 class Draw:
-    """What one net trains on. The features of its `Rows` are terms in full."""
+    """What one net trains on. Its `Rows` come from `with_terms`."""
 
     drawn: np.ndarray  # int32: the rows of an epoch, repeats included
     held: np.ndarray | None = None  # int32: rows by which the weights are kept
@@ -31,7 +31,7 @@ class Draw:
 
 
 def with_terms(data: Rows) -> Rows:
-    """The rows with their terms in full, since momentum moves every weight at each update."""
+    """The rows with their terms in place of their features, since momentum moves every weight at each update."""
     basis = plain_basis(data.levels)
     check_limit("rows times terms", len(data.labels) * basis.n_terms, MAX_CELLS, "Use the default recipe.")
     return data._replace(features=basis.terms(data.features), levels=np.zeros(basis.n_terms, dtype=np.int32))

@@ -24,8 +24,8 @@ def draw_epochs(
     return epochs
 
 
-def draw_rows(rows: np.ndarray, weights: np.ndarray | None, size: int, rng: np.random.Generator) -> np.ndarray:
-    """`size` of `rows` in random order, each once before any comes twice."""
-    if 4 * size < len(rows) and weights is None:
-        return rng.choice(rows, size, replace=False)
-    return draw_epochs(rows, weights, -(-size // len(rows)), rng).ravel()[:size]
+def draw_rows(rows: np.ndarray, weights: np.ndarray | None, n_rows: int, rng: np.random.Generator) -> np.ndarray:
+    """`n_rows` of `rows` in random order, each once before any comes twice."""
+    if 4 * n_rows < len(rows) and weights is None:
+        return rng.choice(rows, n_rows, replace=False)
+    return draw_epochs(rows, weights, -(-n_rows // len(rows)), rng).ravel()[:n_rows]
