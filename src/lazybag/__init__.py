@@ -4,18 +4,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from lazybag.estimators.bag import LazyBagClassifier, load
+    from lazybag.estimators.classifier import LazyBagClassifier
+    from lazybag.estimators.loading import load
     from lazybag.estimators.net import NetClassifier, error_signal
+    from lazybag.estimators.regressor import LazyBagRegressor
     from lazybag.estimators.selection import select_width
     from lazybag.files.reading import read_table
 
 __version__ = "0.2.1"
-__all__ = ["LazyBagClassifier", "NetClassifier", "error_signal", "load", "read_table", "select_width"]
+__all__ = [
+    "LazyBagClassifier",
+    "LazyBagRegressor",
+    "NetClassifier",
+    "error_signal",
+    "load",
+    "read_table",
+    "select_width",
+]
 
 # Imported on first use, so that the command line starts without scikit-learn.
 _HOMES = {
-    "LazyBagClassifier": "estimators.bag",
-    "load": "estimators.bag",
+    "LazyBagClassifier": "estimators.classifier",
+    "LazyBagRegressor": "estimators.regressor",
+    "load": "estimators.loading",
     "NetClassifier": "estimators.net",
     "error_signal": "estimators.net",
     "select_width": "estimators.selection",

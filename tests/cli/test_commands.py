@@ -228,7 +228,7 @@ def test_demo_keeps_its_files(tmp_path):
         ("fit empty.csv", "no rows"),
         ("fit one-class.csv", "one class"),
         ("fit train.csv --target nope", "no column 'nope'"),
-        ("fit train.csv --target spend", "continuous"),
+        ("fit train.csv --target spend --task classification", "continuous"),
         ("fit train.csv --width wide", "width"),
         ("fit train.csv --type plan=colour", "'colour'"),
         ("select train.csv --widths x", "--widths"),

@@ -230,3 +230,11 @@ def test_four_columns_among_300_are_found_and_the_rest_skipped():
 def test_columns_that_matter_only_together_are_waited_for():
     X = np.random.default_rng(0).integers(2, size=(2000, 20))
     assert new_bag().fit(X, X[:, :4].sum(axis=1) % 2).oob_score_ > 0.99
+
+
+def test_labels_of_numpys_string_type_and_ragged_ones():
+    X, y = blobs(60, spread=0.1)
+    labels = np.array(["a", "b"], dtype=np.dtypes.StringDType())[y]
+    assert new_bag(width=8).fit(X, labels).score(X, labels) == 1
+    with pytest.raises(ValueError, match="holds lists"):
+        new_bag().fit(X, [[1], [1, 2]] * 30)

@@ -21,7 +21,8 @@ def find_cases(data: Rows) -> np.ndarray | None:
     factors = np.random.default_rng(0).integers(2**63, size=data.features.shape[1], dtype=np.uint64) | np.uint64(1)
     keys = np.einsum("rf,f->r", data.features.view(np.uint32), factors)
     cases = np.unique(keys, return_inverse=True)[1]
-    labelled = np.unique(cases * data.n_classes + data.labels) // data.n_classes
+    n_labels = int(data.labels.max()) + 1
+    labelled = np.unique(cases * n_labels + data.labels) // n_labels
     twins, repeats = len(labelled) - labelled[-1] - 1, len(cases) - len(labelled)
     mixed = np.average((np.bincount(labelled) > 1)[cases], weights=data.weights)
     return cases.astype(np.int32) if twins > TWINS_PER_REPEAT * repeats and mixed > LEAST_SHARE else None

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from math import inf
 from time import monotonic
@@ -9,17 +10,17 @@ from typing import Any
 
 import numpy as np
 
+from lazybag.bagging.intervals import conformal_factors, errors_of, rows_for_noise, settings_for_noise
 from lazybag.bagging.leaks import giveaways
 from lazybag.bagging.outcome import Outcome
 from lazybag.bagging.prepare import Prepared, prepare_bag
 from lazybag.bagging.profiling import make_profile
-from lazybag.bagging.time import Timeline, rows_for_later, with_later
+from lazybag.bagging.time import rows_for_later, with_later
 from lazybag.encoding.scaling import sample_rows
 from lazybag.inference.importance import MOST_ROWS
 from lazybag.inference.predictor import Predictor
-from lazybag.model.bag import Bag, Fit, LeftOut, Model
-from lazybag.model.choice import Choice
-from lazybag.model.metrics import Measures, fingerprint, measure
+from lazybag.model.bag import Bag, Fit, LeftOut, Model, Noise
+from lazybag.model.metrics import fingerprint
 from lazybag.model.settings import Settings
 from lazybag.model.summary import Summary
 from lazybag.training.rows import Rows
@@ -27,7 +28,6 @@ from lazybag.utils.checks import check_number, listed, warn
 from lazybag.utils.progress import Progress, quiet
 
 FEW_GROUPS = 20
-MAIN_SHARE = 0.6  # of a time limit, where a bag for later rows needs the rest
 
 
 def seed_from(random_state: Any) -> int:
@@ -45,65 +45,98 @@ def fit_model(
     started, seed = monotonic(), seed_from(settings.random_state)
     prepared = prepare_bag(X, y, settings, sample_weight, groups)
     preparing = monotonic() - started
-    recipe = import_module(settings.rules.module)
+    import_module(settings.rules.module)
     # Loading the kernels is outside the limit. Preparing counts once, and half again for summing up.
     deadline = monotonic() + 0.97 * (settings.time_limit or inf) - 1.5 * preparing
-    share = 1.0 if prepared.timeline is None else MAIN_SHARE
-    sooner = deadline if deadline == inf else deadline - (1 - share) * (deadline - monotonic())
-    outcome = recipe.fit_bag(prepared.rows, settings, seed, sooner, lambda done, words: progress(share * done, words))
-    return conclude(
-        prepared,
-        settings,
-        outcome,
-        seed,
-        deadline,
-        lambda done, words: progress(share + (1 - share) * done, f"for later rows: {words}"),
-    )
+    schedule = Schedule(prepared, seed, deadline, progress)
+    return conclude(prepared, settings, schedule.fit("main", prepared.rows, settings), schedule)
 
 
-def conclude(
-    prepared: Prepared,
-    settings: Settings,
-    outcome: Outcome,
-    seed: int,
-    deadline: float = inf,
-    progress: Progress = quiet,
-) -> Fit:
-    """The model around a bag: with the bag for later rows, the profile, and the facts that the report shows."""
-    rows, encoder, timeline = prepared.rows, prepared.encoder, prepared.timeline
+class Schedule:
+    """Shares the time and the progress bar among a model's bags, which are fitted one after another."""
+
+    def __init__(self, prepared: Prepared, seed: int, deadline: float = inf, progress: Progress = quiet) -> None:
+        self._seed, self._deadline, self._progress = seed, deadline, progress
+        self._shares = {
+            "main": 6,
+            "later rows": 4 * bool(prepared.timeline),
+            "intervals": 1.5 * bool(prepared.rows.link),
+        }
+        self._whole = sum(self._shares.values())
+
+    def fit(self, name: str, rows: Rows, settings: Settings) -> Outcome:
+        left, share = sum(self._shares.values()), self._shares.pop(name)
+        deadline = monotonic() + (self._deadline - monotonic()) * share / left
+
+        def progress(done: float, words: str) -> None:
+            self._progress(1 + (share * done - left) / self._whole, words if name == "main" else f"for {name}: {words}")
+
+        return import_module(settings.rules.module).fit_bag(rows, settings, self._seed, deadline, progress)
+
+
+def conclude(prepared: Prepared, settings: Settings, outcome: Outcome, schedule: Schedule) -> Fit:
+    """The model around a bag: with any other bags, the profile, and the facts that the report shows."""
+    rows, timeline, everyone = prepared.rows, prepared.timeline, np.arange(len(prepared.truth))
+    votes = [(outcome, everyone[outcome.judged])]
+    if timeline is not None:
+        timeless = rows_for_later(rows, timeline)
+        later = schedule.fit("later rows", timeless, settings)
+        # The last period alone is too noisy a guide, and the first ones say least of what comes next.
+        periods = timeline.periods[later.judged]
+        votes.append((later, everyone[later.judged][periods >= (periods.max() + 1) // 2]))
+    noise, sizes = None, np.empty(len(everyone))
+    if rows.link:
+        noise, sizes = _fit_noise(
+            rows if timeline is None else rows._replace(features=timeless.features), votes, settings, schedule
+        )
+    measures = [
+        prepared.decision.measure(
+            own.oob[judged], prepared.truth[judged], rows.weights_of(judged), partial(_reach, noise, at, sizes[judged])
+        )
+        for at, (own, judged) in enumerate(votes)
+    ]
     summary = Summary(
-        rows=len(rows.labels),
-        class_counts=np.bincount(rows.labels).tolist(),
-        class_shares=rows.class_shares().tolist(),
+        rows=len(everyone),
+        class_counts=[] if rows.link else np.bincount(rows.labels).tolist(),
+        class_shares=[] if rows.link else rows.class_shares().tolist(),
         weighted=rows.weights is not None,
-        oob=_measure(rows, outcome, outcome.judged, prepared.choice),
+        oob=measures[0],
+        later=measures[1] if timeline else None,
         fingerprint=fingerprint(rows.features),
-        label_fingerprint=fingerprint(rows.labels),
-        giveaways=giveaways(encoder, rows.features, rows.labels),
+        label_fingerprint=fingerprint(prepared.truth),
+        giveaways=giveaways(prepared.encoder, rows.features, rows.labels),
         backpropagated=outcome.backpropagated,
         curve=outcome.learning_curve,
         architectures=outcome.architectures,
     )
     model = Model(
-        encoder,
-        prepared.classes,
-        _bounded(outcome.bag, rows),
-        settings.as_json(),
-        summary,
-        prepared.choice,
-        left_out=_left_out(prepared, outcome),
+        prepared.encoder, prepared.classes, _bounded(outcome.bag, rows), settings.as_json(), summary, prepared.decision
     )
     if timeline is not None:
-        model = _add_later(model, rows, timeline, settings, seed, deadline, progress)
-    model = replace(model, profile=make_profile(model, rows.features, timeline and timeline.periods))
+        model = with_later(model, _bounded(later.bag, timeless), rows.features, timeline)
+    profile = make_profile(model, rows.features, timeline.periods if timeline else None)
+    model = replace(model, profile=profile, left_out=_left_out(prepared, outcome), noise=noise)
     _warn_of_weakness(model, rows, outcome)
     return (
         Fit(model, outcome.oob) if prepared.counted is None else _for_the_given_rows(model, prepared, outcome, settings)
     )
 
 
-def _measure(rows: Rows, outcome: Outcome, judged: np.ndarray | slice, choice: Choice) -> Measures:
-    return measure(outcome.oob[judged], rows.labels[judged], rows.weights_of(judged), choice)
+def _fit_noise(
+    rows: Rows, votes: list[tuple[Outcome, np.ndarray]], settings: Settings, schedule: Schedule
+) -> tuple[Noise, np.ndarray]:
+    """With the size of error that it expects of each row, out of bag."""
+    noisy, floor = rows_for_noise(rows, errors_of(rows, votes[0][0]))
+    outcome = schedule.fit("intervals", noisy, settings_for_noise(settings, len(rows.labels)))
+    sizes = outcome.oob[:, 1] + floor
+    factors = [
+        conformal_factors((errors_of(rows, own) / sizes)[judged], rows.weights_of(judged)) for own, judged in votes
+    ]
+    return Noise(_bounded(outcome.bag, noisy), floor, np.array(factors)), sizes
+
+
+def _reach(noise: Any, bag: int, sizes: np.ndarray, coverage: float) -> np.ndarray:
+    return noise.at(coverage)[bag] * sizes
 
 
 def _left_out(prepared: Prepared, outcome: Outcome) -> LeftOut:
@@ -119,27 +152,15 @@ def _bounded(bag: Bag, rows: Rows) -> Bag:
     return replace(bag, bounds=np.array([least, rows.features.max(axis=0)]))
 
 
-def _add_later(
-    model: Model, rows: Rows, timeline: Timeline, settings: Settings, seed: int, deadline: float, progress: Progress
-) -> Model:
-    timeless = rows_for_later(rows, timeline)
-    outcome = import_module(settings.rules.module).fit_bag(timeless, settings, seed, deadline, progress)
-    # The last period alone is too noisy a guide, and the first ones say least of what comes next.
-    judged = np.arange(len(rows.labels))[outcome.judged]
-    periods = timeline.periods[judged]
-    measures = _measure(rows, outcome, judged[periods >= (periods.max() + 1) // 2], model.choice)
-    return with_later(model.summarised(later=measures), _bounded(outcome.bag, timeless), rows.features, timeline)
-
-
 def _for_the_given_rows(model: Model, prepared: Prepared, outcome: Outcome, settings: Settings) -> Fit:
     """Where rows of weight zero were left out, or counts were spread over several rows."""
     assert prepared.counted is not None
     counted, firsts = np.unique(prepared.counted, return_index=True)
-    labels, oob = prepared.rows.labels[firsts], np.tile(model.summary.class_shares, (prepared.table.n_rows, 1))
+    labels, oob = prepared.truth[firsts], np.tile(prepared.rows.class_shares(), (prepared.table.n_rows, 1))
     oob[counted] = outcome.oob[firsts]
     model = model.summarised(
         rows=len(labels),
-        class_counts=np.bincount(labels).tolist(),
+        class_counts=model.summary.class_counts and np.bincount(labels).tolist(),
         label_fingerprint=fingerprint(labels),
         weighted=model.summary.weighted or len(counted) < len(prepared.counted),
     )

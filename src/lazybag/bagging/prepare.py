@@ -10,9 +10,11 @@ from lazybag.bagging.copies import find_copies
 from lazybag.bagging.counts import count_repeats, find_cases
 from lazybag.bagging.time import Timeline, find_timeline
 from lazybag.encoding.encoder import Encoder, fit_encoder
-from lazybag.encoding.labels import as_vector, distinct, encode_labels, row_weights
+from lazybag.encoding.labels import as_amounts, as_vector, distinct, encode_labels, quartiles, row_weights
 from lazybag.encoding.scaling import Scaling
+from lazybag.model.amounts import Amount
 from lazybag.model.choice import Choice, usual_choice
+from lazybag.model.monotone import feature_signs
 from lazybag.model.settings import Settings
 from lazybag.tables.frames import Table, as_table
 from lazybag.tables.infer import IDENTIFIES, find_column
@@ -30,8 +32,9 @@ class Prepared:
     encoder: Encoder
     classes: np.ndarray
     rows: Rows
+    truth: np.ndarray  # the rows' labels or, in a regression, their targets
+    decision: Choice | Amount
     timeline: Timeline | None = None
-    choice: Choice = Choice()
 
 
 def prepare(
@@ -44,6 +47,7 @@ def prepare(
     classes: np.ndarray | None = None,
     n_threads: int = 1,
     keep: Collection[int] = (),
+    task: str = "classification",
 ) -> Prepared:
     """Check and encode. `scaling` may be an encoder, and `classes` given, from rows seen before."""
     table = as_table(X)
@@ -54,21 +58,30 @@ def prepare(
         counted = np.flatnonzero(weights)
         y, weights = y[counted], weights[counted]
     weights = None if weights is None or np.ptp(weights) == 0 else weights / weights.mean()
-    classes, labels = encode_labels(y) if classes is None else (classes, known_labels(y, classes))
+    if task == "regression":
+        truth = as_amounts(y)
+        labels, amount = quartiles(truth), Amount.around(truth)
+    else:
+        classes, labels = encode_labels(y) if classes is None else (classes, known_labels(y, classes))
     kept = table if counted is None else table.take(counted)
     if isinstance(scaling, Encoder):
         encoder, features = scaling, scaling.transform(kept)
     else:
         encoder, features = fit_encoder(kept, scaling, column_types, n_threads, keep)
         _warn_of_ignored(encoder)
-    return Prepared(table, counted, encoder, classes, Rows(features, labels, weights, encoder.levels, len(classes)))
+    rows = Rows(features, labels, weights, encoder.levels, 2 if classes is None else len(classes))
+    if classes is None:
+        return Prepared(
+            table, counted, encoder, np.array(amount), rows.regressing(amount.targets(truth)), truth, amount
+        )
+    return Prepared(table, counted, encoder, classes, rows, labels, Choice())
 
 
 def _warn_of_ignored(encoder: Encoder) -> None:
     if keys := [column.name for column in encoder.columns if column.note == IDENTIFIES and column.type == "ignored"]:
         warn(f"Ignored {listed(keys)}: such a column {IDENTIFIES}. Give it a type to use it.")
     if not encoder.features:
-        warn("No column is of any use, so the model can only learn the class shares.")
+        warn("No column is of any use, so the model can only give one answer to all.")
 
 
 def known_labels(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -85,7 +98,16 @@ def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: 
     time = None if wanted is None or wanted == "auto" else find_column(wanted, table.names)
     scaling, keep = settings.rules.scaling, [] if time is None else [time]
     prepared = prepare(
-        table, y, scaling, sample_weight, settings.class_weight, settings.column_types, None, n_threads, keep
+        table,
+        y,
+        scaling,
+        sample_weight,
+        settings.class_weight,
+        settings.column_types,
+        None,
+        n_threads,
+        keep,
+        settings.task,
     )
     counted = slice(None) if prepared.counted is None else prepared.counted
     if groups is not None:
@@ -101,9 +123,14 @@ def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: 
     if groups is None:
         columns = np.array([feature.column for feature in prepared.encoder.features])
         groups = find_copies(rows.features, rows.levels, rows.labels, columns)
-    choice = usual_choice(np.bincount(rows.labels)).changed(prepared.classes, settings.positive, settings.costs)
-    timeline = None if wanted is None else find_timeline(prepared.encoder, rows.features, time)
-    return replace(prepared, rows=rows._replace(groups=groups), timeline=timeline, choice=choice)
+    decision, timeline = (
+        prepared.decision,
+        None if wanted is None else find_timeline(prepared.encoder, rows.features, time),
+    )
+    if isinstance(decision, Choice):
+        decision = usual_choice(np.bincount(rows.labels)).changed(prepared.classes, settings.positive, settings.costs)
+    signs = feature_signs(prepared.encoder, settings, decision, timeline.feature if timeline else None)
+    return replace(prepared, rows=rows._replace(groups=groups, signs=signs), timeline=timeline, decision=decision)
 
 
 def _spread(
@@ -123,5 +150,7 @@ def _spread(
         for at, (old, new) in enumerate(zip(prepared.encoder.columns, encoder.columns, strict=True))
     )
     weights = None if np.ptp(weights) < 1e-9 * weights.max() else weights / weights.mean()
-    rows = Rows(features, rows.labels[own], weights, encoder.levels, rows.n_classes)
-    return replace(prepared, counted=counted, encoder=replace(encoder, columns=columns), rows=rows)
+    spread = Rows(features, rows.labels[own], weights, encoder.levels, rows.n_classes)
+    spread = spread.regressing(rows.targets[own]) if rows.link else spread
+    encoder = replace(encoder, columns=columns)
+    return replace(prepared, counted=counted, encoder=encoder, rows=spread, truth=prepared.truth[own])

@@ -7,7 +7,6 @@ from lazybag.encoding.encoder import sample_rows
 from lazybag.inference.predictor import Predictor
 from lazybag.inference.reference import dense_inputs
 from lazybag.model.bag import Model
-from lazybag.model.metrics import distance
 from lazybag.model.profile import QUANTILES, Profile, column_slices, is_filled, profiled, unscaled
 
 ROWS = 5_000
@@ -26,7 +25,6 @@ def make_profile(model: Model, features: np.ndarray, periods: np.ndarray | None)
     shares = [np.empty(0)]
     for entry, at in enumerate(places):
         feature, values = encoder.features[at], features[:, at]
-        gaps[entry] = encoder.columns[feature.column].gaps / model.summary.rows
         if feature.levels:
             codes = values.astype(int) + 1
             counts = np.bincount(codes, minlength=feature.levels + 1)
@@ -38,6 +36,7 @@ def make_profile(model: Model, features: np.ndarray, periods: np.ndarray | None)
                 novelty[entry] = min(novelty[entry] + periods.max() * fresh, 1)  # as far ahead as training looks back
             continue
         filled = is_filled(encoder, features, at)
+        gaps[entry] = 1 - filled.mean()
         ordered = np.sort(values[filled] if filled.any() else values)
         quantiles[entry] = unscaled(
             feature, encoder.scaling, ordered[(QUANTILES * (len(ordered) - 1)).round().astype(int)]
@@ -74,7 +73,7 @@ def _effects(model: Model, features: np.ndarray, places: list[int]) -> np.ndarra
     for entry in tried:
         shuffled = probes.copy()
         np.copyto(shuffled, donors, where=columns == columns[places[entry]])
-        effects[entry] = np.sqrt(distance(predictor.from_features(shuffled, 1), usual))
+        effects[entry] = np.sqrt(model.decision.distance(predictor.from_features(shuffled, 1), usual))
     return np.where(effects > max(SLIGHT * effects.max(), NO_EFFECT), effects / max(effects.max(), NO_EFFECT), 0)
 
 

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lazybag.encoding.encoder import Encoder, sample_rows
+from lazybag.encoding.labels import ranks
 from lazybag.inference.predictor import Predictor
 from lazybag.model.bag import Bag, Later, Model
-from lazybag.model.metrics import distance
 from lazybag.model.profile import is_filled, unscaled
 from lazybag.tables.dates import CYCLES
 from lazybag.training.rows import Rows
@@ -58,7 +58,7 @@ def find_timeline(encoder: Encoder, features: np.ndarray, column: int | None) ->
     if time is None:
         return None
     periods = np.zeros(len(features), dtype=np.int32)
-    periods[known[time]] = np.unique((_ranks(times[time]) * PERIODS).astype(int), return_inverse=True)[1]
+    periods[known[time]] = np.unique((ranks(times[time]) * PERIODS).astype(int), return_inverse=True)[1]
     sample, hidden = sample_rows(len(features)), []
     for at in known:
         both = features[sample][(known[at] & known[time])[sample]]
@@ -74,14 +74,8 @@ def find_timeline(encoder: Encoder, features: np.ndarray, column: int | None) ->
     return Timeline(time, known[time], periods, sorted(hidden))
 
 
-def _ranks(values: np.ndarray) -> np.ndarray:
-    """From 0 to 1. Equal values share the middle of their ranks."""
-    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return ((np.cumsum(counts) - counts / 2) / len(values))[places]
-
-
 def _rank_correlation(one: np.ndarray, other: np.ndarray) -> float:
-    one, other = _ranks(one) - 0.5, _ranks(other) - 0.5
+    one, other = ranks(one) - 0.5, ranks(other) - 0.5
     return float(np.sum(one * other) / max(np.sqrt(np.sum(one**2) * np.sum(other**2)), 1e-12))
 
 
@@ -124,7 +118,7 @@ def with_later(model: Model, bag: Bag, features: np.ndarray, timeline: Timeline)
     def change(donors: np.ndarray) -> float:
         moved = probes.copy()
         moved[:, timeline.hidden] = features[donors][:, timeline.hidden]
-        return distance(predictor.from_features(moved, 1), usual)
+        return model.decision.distance(predictor.from_features(moved, 1), usual)
 
     def lagged(lag: float) -> np.ndarray:
         before, after = times.searchsorted(probes[:, at] - lag, "right") - 1, times.searchsorted(probes[:, at] + lag)

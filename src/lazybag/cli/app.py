@@ -12,7 +12,7 @@ import typer
 from typer import Argument, Option
 
 from lazybag import __version__
-from lazybag.cli.flags import TRAINING, setting_flags, with_flags, with_layout
+from lazybag.cli.flags import DECIDING, TASK, TRAINING, setting_flags, with_flags, with_layout
 from lazybag.cli.text import note
 from lazybag.files.options import Layout
 
@@ -43,7 +43,7 @@ def lazybag(
 
 @app.command()
 @with_layout
-@with_flags(*TRAINING, *setting_flags(random_state=0, verbose=False))
+@with_flags(TASK, *TRAINING, *setting_flags(random_state=0, verbose=False))
 def fit(
     table: Table,
     layout: Layout,
@@ -61,6 +61,7 @@ def fit(
 
 @app.command()
 @with_layout
+@with_flags(*DECIDING)
 def predict(
     model: ModelFile,
     table: Table,
@@ -70,19 +71,24 @@ def predict(
     ] = None,
     proba: Annotated[bool, Option("--proba", help="Add each class's probability.")] = False,
     keep: Annotated[list[str] | None, Option(help="A column to carry through. Repeatable.")] = None,
-    threshold: Annotated[
-        float | None, Option(help="Of two classes, answer the second from this probability up.")
+    reasons: Annotated[int | None, Option(help="Add so many of the columns that moved each answer most.")] = None,
+    interval: Annotated[
+        float | None, Option(help="For a regression, add low and high at this coverage, such as 0.9.")
     ] = None,
     n_jobs: Jobs = None,
+    **flags: Any,
 ) -> None:
-    """Label each row of a table."""
-    from lazybag.cli import using
+    """Answer each row of a table."""
+    from lazybag.cli import predicting
 
-    using.predict(model, table, layout, output, proba, keep or [], threshold, n_jobs)
+    predicting.predict(
+        model, table, layout, output, keep or [], predicting.Extras(proba, reasons, interval), n_jobs, **flags
+    )
 
 
 @app.command()
 @with_layout
+@with_flags(*DECIDING)
 def evaluate(
     model: ModelFile,
     table: Table,
@@ -91,11 +97,12 @@ def evaluate(
     report: Report = None,
     n_jobs: Jobs = None,
     as_json: Json = False,
+    **flags: Any,
 ) -> None:
     """Measure a model on a labelled table."""
     from lazybag.cli import using
 
-    using.evaluate(model, table, layout, target, report, n_jobs, as_json)
+    using.evaluate(model, table, layout, target, report, n_jobs, as_json, **flags)
 
 
 @app.command()
@@ -129,11 +136,15 @@ def info(model: ModelFile, as_json: Json = False) -> None:
 
 
 @app.command()
-def export(model: ModelFile, output: Annotated[Path, Option("--output", "-o", help="The .onnx file.")]) -> None:
+def export(
+    model: ModelFile,
+    output: Annotated[Path, Option("--output", "-o", help="The .onnx file.")],
+    interval: Annotated[float, Option(help="For a regression, the coverage of low and high.")] = 0.9,
+) -> None:
     """Write a model as one ONNX graph."""
     from lazybag.cli import using
 
-    using.export(model, output)
+    using.export(model, output, interval)
 
 
 @app.command()

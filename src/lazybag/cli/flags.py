@@ -9,9 +9,9 @@ from typing import Annotated, Any
 from typer import Option
 
 from lazybag.files.options import Layout
-from lazybag.model.parameters import Parameters
+from lazybag.model.parameters import ClassifierParameters
 
-FLAGS = {field.name: field.metadata["flag"] for field in fields(Parameters) if field.metadata["flag"]}
+FLAGS = {field.name: field.metadata["flag"] for field in fields(ClassifierParameters) if field.metadata["flag"]}
 
 
 def flag(name: str, kind: Any, help: str, *names: str, default: Any = None) -> Parameter:
@@ -45,7 +45,7 @@ def with_layout(command: Any) -> Any:
 
 def setting_flags(*without: str, **defaults: Any) -> list[Parameter]:
     """A flag for each of the bag's settings."""
-    defaults = vars(Parameters()) | defaults
+    defaults = vars(ClassifierParameters()) | defaults
     return [
         flag(name, own.type, own.help, *own.names, default=defaults[name])
         for name, own in FLAGS.items()
@@ -63,5 +63,12 @@ TRAINING = (
     flag("types", list[str], "COLUMN=number, category, date or ignored. Repeatable.", "--type"),
     flag("groups", str, "A column whose equal values keep rows together in every draw."),
     flag("weights", str, "A column of row weights."),
+    flag("rising", list[str], "A column of numbers with which the answer may never fall. Repeatable."),
+    flag("falling", list[str], "A column of numbers with which the answer may never rise. Repeatable."),
     flag("scheduler", str, "The address of a Dask scheduler to train on."),
+)
+TASK = flag("task", str, "classification or regression. By default the target decides.")
+DECIDING = (
+    *(own for own in setting_flags() if own.name in ("positive", "costs")),
+    flag("threshold", float, "Of two classes, answer the positive one (or else the second) from this probability up."),
 )

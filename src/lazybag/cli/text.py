@@ -9,17 +9,22 @@ from typing import TYPE_CHECKING, Any
 from lazybag.utils.checks import some
 
 if TYPE_CHECKING:
+    from lazybag.model.amounts import Errors
     from lazybag.model.bag import Model
     from lazybag.model.metrics import Measures
 
 
+HEADINGS = {"number": "Numbers", "category": "Categories", "date": "Dates"}
 COLUMNS = {
-    "Accuracy": ("accuracy", "{:.2%}"),
-    "Log loss": ("log_loss", "{:.4f}"),
-    "Balanced acc.": ("balanced_accuracy", "{:.2%}"),
-    "AUC": ("roc_auc", "{:.4f}"),
-    "Avg. precision": ("average_precision", "{:.4f}"),
-    "Cost": ("cost", "{:,.4g}"),
+    "accuracy": ("Accuracy", "{:.2%}"),
+    "log_loss": ("Log loss", "{:.4f}"),
+    "balanced_accuracy": ("Balanced acc.", "{:.2%}"),
+    "roc_auc": ("AUC", "{:.4f}"),
+    "average_precision": ("Avg. precision", "{:.4f}"),
+    "cost": ("Cost", "{:,.4g}"),
+    "rmse": ("RMSE", "{:,.6g}"),
+    "mae": ("MAE", "{:,.6g}"),
+    "r2": ("R²", "{:.4f}"),
 }
 
 
@@ -57,10 +62,8 @@ def grid(rows: Sequence[Sequence[str]]) -> str:
     )
 
 
-def figures(measures: "Measures", prefix: str = "") -> dict[str, float]:
-    from lazybag.model.metrics import FIGURES
-
-    return {prefix + name: value for name in FIGURES if (value := getattr(measures, name)) is not None}
+def figures(measures: "Measures | Errors", prefix: str = "") -> dict[str, float]:
+    return {prefix + name: value for name, value in measures.figures().items() if value is not None}
 
 
 def model_facts(model: "Model") -> dict[str, Any]:
@@ -68,11 +71,11 @@ def model_facts(model: "Model") -> dict[str, Any]:
     return {
         "rows": summary.rows,
         "target": summary.target and summary.target.name,
-        "class_counts": dict(zip(map(str, model.classes.tolist()), summary.class_counts, strict=True)),
+        "task": model.task,
+        **_class_facts(model),
         "columns": {column.name: column.type for column in columns},
         "missing_cells": sum(column.gaps for column in columns),
         "time_column": model.time_column,
-        "positive": None if model.choice.positive is None else model.classes.tolist()[model.choice.positive],
         **(figures(summary.later, "later_") if summary.later else {}),
         **figures(summary.oob, "oob_"),
         "recipe": model.bag.recipe,
@@ -82,29 +85,36 @@ def model_facts(model: "Model") -> dict[str, Any]:
     } | ({"distilled": summary.distilled._asdict()} if summary.distilled else {})
 
 
-def describe_measures(heading: str, measures: "Measures", model: "Model") -> str:
-    return _figures({heading: measures}, model)
+def _class_facts(model: "Model") -> dict[str, Any]:
+    if model.task == "regression":
+        return {}
+    decision: Any = model.decision
+    labels = model.classes.tolist()
+    return {
+        "class_counts": dict(zip(map(str, labels), model.summary.class_counts, strict=True)),
+        "positive": None if decision.positive is None else labels[decision.positive],
+    } | ({"costs": dict(zip(map(str, labels), decision.costs, strict=True))} if decision.costs else {})
 
 
-def _figures(sets: dict[str, "Measures"], model: "Model") -> str:
+def describe_measures(sets: dict[str, Any], model: "Model") -> str:
     """Each set of figures above those of a constant answer."""
-    labels, lines, notes = model.classes.tolist(), [["", *COLUMNS]], []
+    labels, lines, notes = model.classes.tolist(), [["", *(heading for heading, _ in COLUMNS.values())]], []
     for heading, own in sets.items():
-        found, guess = figures(own), f"{'  ' * (len(sets) > 1)}Always guessing {labels[own.commonest()]!r}"
-        for name, prefix in (heading, ""), (guess, "baseline_"):
-            shown = found | {"baseline_cost": None}
-            lines.append(
-                [
-                    name,
-                    *(
-                        form.format(shown[prefix + key]) if shown.get(prefix + key) is not None else ""
-                        for key, form in COLUMNS.values()
-                    ),
-                ]
+        found, guess = (
+            figures(own),
+            "the mean or median" if model.task == "regression" else repr(labels[own.commonest()]),
+        )
+        if (cost := found.pop("baseline_cost", None)) is not None:  # that answer need not be the commonest class
+            notes.append(f"{heading}: the best constant answer costs {cost:,.4g} a row.")
+        if model.task == "regression":
+            _, held, width = next(point for point in own.coverage if point[0] == 0.9)
+            notes.append(f"{heading}: the 90% intervals are {width:,.6g} wide on average, and hold {held:.1%}.")
+        for name, prefix in (heading, ""), (f"{'  ' * (len(sets) > 1)}Always guessing {guess}", "baseline_"):
+            cells = (
+                form.format(found[prefix + key]) if prefix + key in found else "" for key, (_, form) in COLUMNS.items()
             )
-        if own.cost is not None:
-            notes.append(f"{heading}: the best constant answer costs {own.baseline_cost:,.4g} a row.")
-    if own.roc_auc is not None:
+            lines.append([name, *cells])
+    if "roc_auc" in found:
         whose = "averaged over the classes" if own.positive is None else f"for the class {labels[own.positive]!r}"
         notes.append(f"AUC and average precision are {whose}.")
     filled = [column for column in zip(*lines, strict=True) if any(column[1:])]
@@ -112,22 +122,24 @@ def _figures(sets: dict[str, "Measures"], model: "Model") -> str:
 
 
 def describe_model(model: "Model") -> str:
+    from lazybag.encoding.column_types import TYPES
+
     facts, columns = model_facts(model), model.encoder.columns
     lines = {
         "Rows": f"{facts['rows']:,}, with {len(columns):,} columns and {facts['missing_cells']:,} missing cells",
         "Target": facts["target"],
-        "Classes": some([f"{label} ({count:,})" for label, count in facts["class_counts"].items()]),
+        "Classes": some([f"{label} ({count:,})" for label, count in facts.get("class_counts", {}).items()]),
+        "Task": "regression" * (model.task == "regression"),
     }
-    for kind, heading in (("number", "Numbers"), ("category", "Categories"), ("date", "Dates"), ("ignored", "Ignored")):
+    for kind in TYPES:
         own = sorted((column for column in columns if column.type == kind), key=lambda column: not column.note)
-        lines[heading] = some([f"{column.name} ({column.note})" if column.note else column.name for column in own], 40)
-    if model.choice.costs:
-        lines["Costs"] = some(
-            [
-                f"{cost:,g} for a missed {label}"
-                for label, cost in zip(facts["class_counts"], model.choice.costs, strict=True)
-            ]
+        lines[HEADINGS.get(kind, kind.capitalize())] = some(
+            [f"{column.name} ({column.note})" if column.note else column.name for column in own], 40
         )
+    lines["Costs"] = some([f"{cost:,g} for a missed {label}" for label, cost in facts.get("costs", {}).items()])
+    lines["Monotonic"] = some(
+        [f"{name} ({'rising' if sign > 0 else 'falling'})" for name, sign in model.settings.get("monotonic") or ()]
+    )
     if model.later:
         lines["Time"] = (
             "{}, from {} to {}. If it does not say when a row happened, give --time another column, or none.".format(
@@ -141,11 +153,13 @@ def describe_model(model: "Model") -> str:
         lines["Bag"] += f"; and {model.later.bag.n_members} for later rows"
     if distilled := facts.get("distilled"):
         lines["Bag"] = some(designs)
+        rows, agreement, difference = distilled.values()
         lines["Distilled"] = (
-            f"into one net, which agreed with the bag on {distilled['agreement']:.1%} of {distilled['rows']:,} rows "
-            f"kept from it, with probabilities {distilled['difference']:.3f} apart on average. "
-            "The figures below are the bag's."
-        )
+            f"into one net, which was {difference:,.4g} from the bag on average, on {rows:,} rows kept from it. "
+            if model.task == "regression"
+            else f"into one net, which agreed with the bag on {agreement:.1%} of {rows:,} rows kept from it, "
+            f"with probabilities {difference:.3f} apart on average. "
+        ) + "The figures below are the bag's."
     lines["Training"] = f"{facts['backpropagated']:.0%} of rows were backpropagated"
     described = "".join(
         fill(f"{heading:<12}{text}", 100, subsequent_indent=" " * 12, break_on_hyphens=False) + "\n"
@@ -158,4 +172,4 @@ def describe_model(model: "Model") -> str:
             f"Later rows, after {model.period[1]}": model.summary.later,
             "Rows up to then, out of bag": model.summary.oob,
         }
-    return described + "\n" + _figures(sets, model)
+    return described + "\n" + describe_measures(sets, model)

@@ -14,6 +14,7 @@ import numpy as np
 from lazybag.bagging.fit import fit_model, seed_from
 from lazybag.cli.flags import parse_settings
 from lazybag.cli.outputs import check_outputs
+from lazybag.cli.task import find_task, read_amounts
 from lazybag.cli.text import describe_model, grid, model_facts, note, note_unlabelled, say, say_json
 from lazybag.cli.using import expected_by
 from lazybag.export.model_file import load_model, save_model
@@ -36,6 +37,7 @@ class Job(NamedTuple):
     n_unlabelled: int
     per_row: dict[str, Any]  # sample_weight and groups
     settings: dict[str, Any]
+    task: str
 
 
 def fit(
@@ -53,7 +55,7 @@ def fit(
     check_outputs([table], output, report)
     job = _read(table, layout, target, **flags)
     with _cluster(scheduler), progress_bar(verbose or sys.stderr.isatty()) as progress:
-        fitted = fit_model(job.X, job.y, Settings(**job.settings), progress=progress, **job.per_row)
+        fitted = fit_model(job.X, job.y, Settings(**job.settings, task=job.task), progress=progress, **job.per_row)
     model, seconds = fitted.model.summarised(target=job.target), perf_counter() - started
     if output is not None:
         save_model(model, output)
@@ -139,17 +141,25 @@ def _read(
     types: list[str] | None,
     groups: str | None,
     weights: str | None,
+    rising: list[str] | None,
+    falling: list[str] | None,
     class_weight: str | None,
+    task: str | None = "classification",
     **settings: Any,
 ) -> Job:
     settings = parse_settings(settings)
-    Settings(**settings)  # a bad flag should not wait for a large file
+    Settings(**settings, task=task or "classification")  # a bad flag should not wait for a large file
     whole = read_file(table, layout, Expected(target=target))
     names = whole.frame.columns
     at = whole.target(target)
     if target is None:
         note(f"The target is {names[at]!r}. Choose another with --target.")
-    file, y = whole.labelled(at)
+    if task is None:
+        task = find_task(whole, at)
+        note(
+            f"The task is {task}." + " If the values are classes, give --task classification." * (task == "regression")
+        )
+    file, y = read_amounts(whole, at) if task == "regression" else whole.labelled(at)
     n_unlabelled = whole.frame.height - len(y)
     note_unlabelled(n_unlabelled)
     pairs = [(column, kind) for column, _, kind in (pair.rpartition("=") for pair in types or [])]
@@ -172,8 +182,17 @@ def _read(
         per_row["groups"] = text.codes
     if weights is not None:
         per_row["sample_weight"] = Inspector(file.table(), 0).read(find_column(weights, names), "number")[1]
-    settings |= {"column_types": column_types or None, "class_weight": _class_weight(class_weight, y)}
-    return Job(file, file.table(names[at]), y, Target(names[at], at), n_unlabelled, per_row, settings)
+    signs = {
+        (names[find_column(column, names)], sign) for sign, own in ((1, rising), (-1, falling)) for column in own or ()
+    }
+    if len(monotonic := dict(sorted(signs))) < len(signs):
+        raise ValueError("A column cannot be both --rising and --falling. To leave it out, give --ignore.")
+    settings |= {
+        "monotonic": monotonic or None,
+        "column_types": column_types or None,
+        "class_weight": _class_weight(class_weight, y),
+    }
+    return Job(file, file.table(names[at]), y, Target(names[at], at), n_unlabelled, per_row, settings, task)
 
 
 def _class_weight(text: str | None, y: np.ndarray) -> Any:

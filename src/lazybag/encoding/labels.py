@@ -1,6 +1,8 @@
 """Labels, weights and groups: checked once, and turned into plain arrays."""
 
 from collections.abc import Mapping
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,9 @@ import numpy as np
 from lazybag.tables.frames import is_gap
 from lazybag.utils.checks import listed
 from lazybag.utils.limits import MAX_CELLS, MAX_CLASSES, check_limit
+
+FEW_VALUES = 20
+MOST_AMOUNT = 1e150  # so that its square is finite
 
 
 def as_vector(values: Any, name: str, n_rows: int) -> np.ndarray:
@@ -62,15 +67,60 @@ def encode_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         raise ValueError(f"Every row has the label {values[0]!r}: one class only. Give rows of at least two classes.")
     fractional = any(isinstance(value, float) and value % 1 for value in values)
     numeric = not isinstance(values[0], str)
-    if len(classes) > (min(20, len(y) / 2) if fractional else max(50, len(y) / (4 if numeric else 2))):
+    most = min(FEW_VALUES, len(y) / 2) if fractional else max(50, len(y) / (4 if numeric else 2))
+    if len(classes) > most or numeric and mostly_seen_once(np.bincount(labels)):
         raise ValueError(
             f"Unknown label type: the target has {len(classes):,} different values in {len(y):,} rows, so it is "
-            f"{'a continuous number' if numeric else 'a name for each row'}, not a class. "
-            "Choose another target, or group its values into classes."
+            + (
+                "a continuous number, not a class. Use LazyBagRegressor, or --task regression."
+                if numeric
+                else "a name for each row, not a class. Choose another target, or group its values into classes."
+            )
         )
-    check_limit("classes", len(classes), MAX_CLASSES, "Merge the rare ones. A continuous target needs regression.")
+    check_limit("classes", len(classes), MAX_CLASSES, "Merge the rare ones. A number needs LazyBagRegressor.")
     check_limit("rows times classes", len(y) * len(classes), MAX_CELLS, "Use fewer rows or classes.")
     return classes, labels
+
+
+def ranks(values: np.ndarray) -> np.ndarray:
+    """From 0 to 1. Equal values share the middle of their ranks."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return ((np.cumsum(counts) - counts / 2) / len(values))[places]
+
+
+def as_amounts(y: np.ndarray) -> np.ndarray:
+    """A regression's target as float64."""
+    if y.dtype.kind == "O":
+        if any(map(is_gap, y.tolist())):
+            y = np.array([np.nan])
+        elif words := [value for value in y.tolist() if not isinstance(value, Real | Decimal | np.bool_)][:1]:
+            y = np.array(list(map(str, words)))
+    if y.dtype.kind == "c":
+        raise ValueError("Complex data not supported. The target must be real numbers.")
+    if y.dtype.kind not in "biufO":
+        raise ValueError(
+            f"Unknown label type: y holds {y[:1].tolist()[0]!r}, but a regression needs numbers. "
+            "Convert it, or use LazyBagClassifier for classes."
+        )
+    amounts = y.astype(float)
+    if np.isnan(amounts).any():
+        raise ValueError("y has gaps (NaN or None). Fill them in, or leave those rows out.")
+    if np.abs(amounts).max() > MOST_AMOUNT:
+        raise ValueError(f"y holds infinity, or a number beyond {MOST_AMOUNT:g}. Mend those rows, or leave them out.")
+    return amounts
+
+
+def quartiles(y: np.ndarray) -> np.ndarray:
+    """int32 labels from 0 that stand in for a regression's target where rows are dealt and compared."""
+    if not np.ptp(y):
+        cause = "There is only one sample" if len(y) == 1 else f"Every row has the target {y[0]:g}"
+        raise ValueError(f"{cause}, so there is nothing to learn. Give rows of at least two values.")
+    return np.unique((4 * ranks(y)).astype(int), return_inverse=True)[1].astype(np.int32)
+
+
+def mostly_seen_once(counts: np.ndarray) -> bool:
+    """Whether many values, with these counts, are mostly seen once or twice."""
+    return len(counts) > FEW_VALUES and bool(np.median(counts) <= 2)
 
 
 def row_weights(y: np.ndarray, sample_weight: Any, class_weight: Mapping[Any, float] | str | None) -> np.ndarray | None:

@@ -1,6 +1,7 @@
-"""What both estimators owe to scikit-learn."""
+"""What all the estimators owe to scikit-learn."""
 
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,21 +13,10 @@ import lazybag
 from lazybag.encoding.encoder import Encoder
 
 
-class TableClassifier(ClassifierMixin, BaseEstimator):
-    """A classifier that takes raw tables."""
+class TableEstimator(BaseEstimator):
+    """An estimator that takes raw tables."""
 
-    classes_: np.ndarray
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        raise NotImplementedError
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The likeliest label of each row, as labels were given to `fit`."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
-
-    def _describe_input(self, encoder: Encoder, classes: np.ndarray) -> None:
-        self.classes_ = classes
+    def _describe_input(self, encoder: Encoder) -> None:
         self.n_features_in_ = len(encoder.columns)
         self.column_types_ = {column.name: column.type for column in encoder.columns}
         if encoder.named:
@@ -35,7 +25,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
             del self.feature_names_in_
 
     def _check_fitted(self) -> None:
-        if "classes_" not in vars(self):  # check_is_fitted costs as much as predicting a row
+        if "n_features_in_" not in vars(self):  # check_is_fitted costs as much as predicting a row
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     def __reduce__(self) -> Any:
@@ -52,10 +42,18 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
+class Classifier(ClassifierMixin):
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `predict`."""
+        is_strings = isinstance(y, np.ndarray) and y.dtype.kind == "T"  # which scikit-learn cannot compare
+        return float(super().score(X, y.astype(object) if is_strings else y, sample_weight))
+
+
 def flat_labels(y: Any) -> Any:
     """A column of labels as a vector, with scikit-learn's usual warning."""
-    if y is not None and len(shape := np.asarray(y).shape) == 2 and shape[1] == 1:
-        message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
-        warnings.warn(message, DataConversionWarning, stacklevel=3)
-        return np.asarray(y).ravel()
+    with suppress(ValueError):  # lists of uneven length, which `as_vector` names
+        if y is not None and len(shape := np.asarray(y).shape) == 2 and shape[1] == 1:
+            message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
+            warnings.warn(message, DataConversionWarning, stacklevel=3)
+            return np.asarray(y).ravel()
     return y

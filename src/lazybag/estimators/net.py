@@ -13,7 +13,7 @@ from lazybag.encoding.basis import plain_basis
 from lazybag.encoding.encoder import sample_rows
 from lazybag.encoding.labels import as_vector, distinct
 from lazybag.encoding.storage import describe_encoder, rebuild_encoder
-from lazybag.estimators.base import TableClassifier, flat_labels
+from lazybag.estimators.base import Classifier, TableEstimator, flat_labels
 from lazybag.inference.compiled import scorer
 from lazybag.model.bag import Layer, Stack
 from lazybag.model.heads import normalised_outputs, sigmoid
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 PICKLE_VERSION = 1  # of the private attributes, `Net.snapshot` among them
 
 
-class NetClassifier(TableClassifier):
+class NetClassifier(Classifier, TableEstimator):
     """One sigmoid net with one hidden layer, trained on-line (Rimer and Martinez).
 
     Numbers are scaled to [0, 1], and categories are one-hot. Training ends when no training row is
@@ -141,7 +141,8 @@ class NetClassifier(TableClassifier):
         with Threads(data, 1) as threads:
             list(threads.map(net.fit, [draw]))
         self._encoder = prepared.encoder
-        self._describe_input(prepared.encoder, prepared.classes)
+        self._describe_input(prepared.encoder)
+        self.classes_ = prepared.classes
         self._adopt(net)
         if weakness := collapse_warning(
             recipe, sigmoid(self._scores(prepared.rows.features[sample_rows(len(held), 1000)]))
@@ -177,7 +178,8 @@ class NetClassifier(TableClassifier):
         with Threads(data, 1) as threads:
             list(threads.map(lambda data, draw, halt: net.train(data, draw, 1, halt), [draw]))
         self._encoder = prepared.encoder
-        self._describe_input(prepared.encoder, prepared.classes)
+        self._describe_input(prepared.encoder)
+        self.classes_ = prepared.classes
         return self._adopt(net)
 
     @property
@@ -204,6 +206,11 @@ class NetClassifier(TableClassifier):
         """Each class's sigmoid output, of shape (n_rows, n_classes)."""
         self._check_fitted()
         return sigmoid(self._scores(self._encoder.transform(X)))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The label of each row's highest output."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The outputs, scaled to sum to one. They are not calibrated: CB1 keeps them close together."""

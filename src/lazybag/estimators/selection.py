@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lazybag.bagging.fit import conclude, seed_from
+from lazybag.bagging.fit import Schedule, conclude, seed_from
 from lazybag.bagging.outcome import Outcome, with_rivals
 from lazybag.bagging.paper.criteria import HIGHER_IS_BETTER
 from lazybag.bagging.paper.widths import judge_widths, pick
 from lazybag.bagging.prepare import Prepared, prepare_bag
-from lazybag.estimators.bag import LazyBagClassifier
 from lazybag.estimators.base import flat_labels
+from lazybag.estimators.classifier import LazyBagClassifier
+from lazybag.model.parameters import ClassifierParameters
 from lazybag.model.settings import Settings
 from lazybag.utils.checks import check_choice, check_number
 from lazybag.utils.limits import MAX_WIDTH
@@ -66,8 +67,13 @@ class Selection:
         if width not in widths:
             raise ValueError(f"Width {width!r} was not tried. Choose from {widths}.")
         settings = replace(self._settings, width=int(width))
-        fit = conclude(self._prepared, settings, with_rivals(self._outcomes, widths.index(width)), self._seed)
-        return LazyBagClassifier(**vars(settings))._adopt(fit)
+        fit = conclude(
+            self._prepared,
+            settings,
+            with_rivals(self._outcomes, widths.index(width)),
+            Schedule(self._prepared, self._seed),
+        )
+        return LazyBagClassifier._around(fit, settings)
 
     def plot(self, path: str | Path | None = None) -> "Figure":
         """Bag and single-net accuracy by width, with each criterion's pick. Saved if given a `path`."""
@@ -114,7 +120,11 @@ def select_width(
     """
     check_choice("criterion", criterion, list(HIGHER_IS_BETTER))
     for name in settings:
-        check_choice("A setting", name, [at.name for at in fields(Settings) if at.name not in ("width", "time_limit")])
+        check_choice(
+            "A setting",
+            name,
+            [at.name for at in fields(ClassifierParameters) if at.name not in ("width", "time_limit")],
+        )
     tried = list(widths) if isinstance(widths, Iterable) else []
     if not tried:
         raise ValueError(f"widths must list at least one width, got {widths!r}.")

@@ -7,7 +7,8 @@ import numpy as np
 from lazybag.encoding.basis import KNOTS, MAX_RANK
 from lazybag.encoding.encoder import Encoder
 from lazybag.encoding.scaling import FAR
-from lazybag.model.bag import Bag, Model, Stack
+from lazybag.model.amounts import Amount, Errors
+from lazybag.model.bag import LEVELS, Bag, Model, Stack
 from lazybag.model.packing import Packing
 from lazybag.model.profile import QUANTILES, Profile, profiled
 from lazybag.model.recipes import RECIPES
@@ -20,23 +21,37 @@ def check_model(model: Model) -> None:
     n_classes = len(model.classes)
     require(model.classes.ndim == 1 and 2 <= n_classes <= MAX_CLASSES, "classes")
     require(all(isinstance(label, str | int | float) for label in model.classes.tolist()), "classes")
-    for bag in model.bags:
+    for bag in model.all_bags:
         _check_bag(bag, n_classes, len(model.encoder.features))
-    require(len(model.summary.class_shares) == n_classes, "summaries")
     require((model.later is None) == (model.summary.later is None), "summaries")
     if (later := model.later) is not None:
         require(fits(vars(later), {"feature": int, "start": float, "end": float, "horizon": float}), "periods")
         require(0 <= later.feature < len(model.encoder.features) and later.horizon > 0, "periods")
     if model.profile is not None:
         _check_profile(model.profile, model.encoder)
-    positive, costs, *others = model.choice
-    require(positive in ((0, 1) if n_classes == 2 else (None,)) and others == [None, None], "positive classes")
-    require(costs is None or len(costs) == n_classes and min(costs) >= 0 < max(costs), "costs")
+    _check_decision(model)
     if model.left_out is not None:
         rows, bits = model.left_out
         require(rows.dtype == np.int64 and rows.ndim == 1 and (rows >= 0).all(), "splits")
         require(bits.dtype == np.uint8 and bits.shape == (model.bag.n_members, -(-len(rows) // 8)), "splits")
     Settings.from_json(model.settings)
+
+
+def _check_decision(model: Model) -> None:
+    decision, noise, n_classes, summary = model.decision, model.noise, len(model.classes), model.summary
+    regression = isinstance(decision, Amount)
+    kinds = {isinstance(own, Errors) for own in (summary.oob, summary.later) if own}
+    require(kinds | {noise is not None, model.settings.get("task") == "regression"} == {regression}, "tasks")
+    if isinstance(decision, Amount):
+        require(n_classes == 2 and 0 < decision.span < np.inf, "ends")
+    else:
+        require(len(summary.class_shares) == len(summary.class_counts) == n_classes, "summaries")
+        positive, costs, *others = decision
+        require(positive in ((0, 1) if n_classes == 2 else (None,)) and others == [None, None], "positive classes")
+        require(costs is None or len(costs) == n_classes and min(costs) >= 0 < max(costs), "costs")
+    if noise is not None:
+        require(noise.factors.shape == (len(model.bags), len(LEVELS)) and noise.factors.dtype == float, "intervals")
+        require(np.isfinite(noise.factors).all() and fits(noise.floor, float), "intervals")
 
 
 def _check_bag(bag: Bag, n_classes: int, n_features: int) -> None:

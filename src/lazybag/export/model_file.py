@@ -13,7 +13,8 @@ from lazybag import __version__
 from lazybag.encoding.basis import Basis
 from lazybag.encoding.storage import describe_encoder, rebuild_encoder
 from lazybag.export.model_checks import check_model
-from lazybag.model.bag import Bag, Later, Layer, LeftOut, Model, Stack
+from lazybag.model.amounts import Amount
+from lazybag.model.bag import Bag, Later, Layer, LeftOut, Model, Noise, Stack
 from lazybag.model.choice import Choice, usual_choice
 from lazybag.model.heads import HEADS, CalibratedVote, Softmax, Vote
 from lazybag.model.profile import Profile
@@ -46,12 +47,15 @@ def to_bytes(model: Model) -> bytes:
         "classes": [label.item() if isinstance(label, np.generic) else label for label in model.classes.tolist()],
         "classes_dtype": "str" if kind.kind == "U" else kind.name,
         **_describe_bag(model.bag, "", tensors),
-        "choice": as_plain(model.choice),
+        "decision": as_plain(model.decision),
         "settings": model.settings,
         "summary": as_plain(model.summary),
     }
     if (later := model.later) is not None:
         described["later"] = vars(later) | {"bag": _describe_bag(later.bag, "later.", tensors)}
+    if (noise := model.noise) is not None:
+        described["noise"] = {"floor": noise.floor, "bag": _describe_bag(noise.bag, "noise.", tensors)}
+        tensors["noise.factors"] = noise.factors
     for name in ARRAYS:
         if (part := getattr(model, name)) is not None:
             tensors |= {f"{name}.{field}": array for field, array in part._asdict().items()}
@@ -133,7 +137,7 @@ def _from_version_2(described: dict[str, Any]) -> dict[str, Any]:
     heads = {"default": Softmax, "paper": CalibratedVote if described.get("recalibrated") else Vote}
     return {
         "head": heads[described["recipe"]].name,
-        "choice": as_plain(usual_choice(described["summary"]["class_counts"])),
+        "decision": as_plain(usual_choice(described["summary"]["class_counts"])),
     }
 
 
@@ -143,18 +147,21 @@ def _assemble(described: dict[str, Any], tensors: Tensors) -> Model:
         raise ValueError("its labels are of an unknown type")
     classes = np.array(described["classes"], dtype=described["classes_dtype"])
     bag = _rebuild_bag(described, "", tensors, encoder.levels)
-    later = None
+    later = noise = None
     if "later" in described:
         later = Later(
             **described["later"] | {"bag": _rebuild_bag(described["later"]["bag"], "later.", tensors, encoder.levels)}
         )
+    if "noise" in described:
+        own = _rebuild_bag(described["noise"]["bag"], "noise.", tensors, encoder.levels)
+        noise = Noise(own, described["noise"]["floor"], tensors["noise.factors"])
     arrays = {
         name: kind(*(tensors[f"{name}.{field}"] for field in kind._fields))
         for name, kind in ARRAYS.items()
         if f"{name}.{kind._fields[0]}" in tensors
     }
-    summary, choice = from_plain(Summary, described["summary"]), from_plain(Choice, described["choice"])
-    return Model(encoder, classes, bag, described["settings"], summary, choice, later, **arrays)
+    summary, decision = from_plain(Summary, described["summary"]), from_plain(Choice | Amount, described["decision"])
+    return Model(encoder, classes, bag, described["settings"], summary, decision, later, noise=noise, **arrays)
 
 
 def _rebuild_bag(described: dict[str, Any], prefix: str, tensors: Tensors, levels: np.ndarray) -> Bag:

@@ -10,7 +10,9 @@ from lazybag import __version__
 from lazybag.encoding.basis import FIRST, LEVELS, N_INPUTS, N_KNOTS, Basis
 from lazybag.export import onnx_columns
 from lazybag.export.onnx_graph import DOUBLE, FLOAT, INT64, Graph, helper
+from lazybag.model.amounts import Amount
 from lazybag.model.bag import Bag, Later, Model, Stack
+from lazybag.model.choice import Choice
 from lazybag.model.heads import TIE_BREAK
 from lazybag.model.packing import curve_pieces
 from lazybag.utils.atomic import replacing
@@ -20,33 +22,31 @@ OPSETS = {"": 17, "ai.onnx.ml": 3}
 IR_VERSION = 8
 
 
-def save_onnx(model: Model, path: str | Path) -> None:
+def save_onnx(model: Model, path: str | Path, coverage: float = 0.9) -> None:
     encoder = model.encoder
     columns = [encoder.columns[at] for at in encoder.used]
     if not columns or not all(column.name for column in columns):
         raise ValueError("An ONNX graph needs at least one column, and a name for each. Fit again with named columns.")
-    n_bytes = sum(stack.n_weights * stack.layers[0].coefs.itemsize for bag in model.bags for stack in bag.stacks)
-    n_bytes += sum(
-        12 * stack.curves.size for bag in model.bags for stack in bag.stacks if stack.curves is not None
-    )  # as pieces
+    stacks = [stack for bag in model.all_bags for stack in bag.stacks]
+    n_bytes = sum(stack.n_weights * stack.layers[0].coefs.itemsize for stack in stacks)
+    n_bytes += sum(12 * stack.curves.size for stack in stacks if stack.curves is not None)  # as pieces
     check_limit("bytes of weights", n_bytes, 2 * 10**9, "One ONNX file cannot hold more.")
     inputs = onnx_columns.declare_inputs(encoder)
     graph = Graph({declared.name for declared in inputs})
     features = onnx_columns.features(graph, encoder)
-    proba = _probabilities(graph, model.bag, features)
-    if model.later is not None:
-        change = graph("Sub", _probabilities(graph, model.later.bag, features), proba)
-        proba = graph("Add", proba, graph("Mul", change, _later_shares(graph, model.later, features)))
-    classes = np.array(model.classes.tolist())
-    classes = classes.astype(object) if classes.dtype.kind == "U" else classes
-    stakes = proba if model.choice.costs is None else graph("Mul", proba, np.array(model.choice.costs, dtype=float))
-    labels = graph("Gather", classes, graph("ArgMax", stakes, axis=1, keepdims=0), result="label")
-    outputs = [
-        helper.make_tensor_value_info(labels, helper.np_dtype_to_tensor_dtype(classes.dtype), ["rows"]),
-        helper.make_tensor_value_info(
-            graph("Cast", proba, to=FLOAT, result="probabilities"), FLOAT, ["rows", len(classes)]
-        ),
-    ]
+    notes: dict[str, Any]
+    shares = _later_shares(graph, model.later, features) if model.later else ""
+    proba = _blend(graph, [_probabilities(graph, bag, features) for bag in model.bags], shares)
+    if isinstance(model.decision, Choice):
+        outputs, notes = (
+            _class_outputs(graph, model.classes, model.decision, proba),
+            {"classes": model.classes.tolist()},
+        )
+    else:
+        assert model.noise is not None
+        sizes = graph("Add", _second(graph, _probabilities(graph, model.noise.bag, features)), model.noise.floor)
+        reach = graph("Mul", sizes, _blend(graph, model.noise.at(coverage), shares))
+        outputs, notes = _amount_outputs(graph, model.decision, _second(graph, proba), reach), {"coverage": coverage}
     exported = helper.make_model(
         helper.make_graph(graph.nodes, "lazybag", inputs, outputs, list(graph.constants.values())),
         opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
@@ -54,9 +54,40 @@ def save_onnx(model: Model, path: str | Path) -> None:
         producer_name="lazybag",
         producer_version=__version__,
     )
-    helper.set_model_props(exported, {"classes": json.dumps(classes.tolist())})
+    helper.set_model_props(
+        exported, {name: json.dumps(note, default=lambda own: own.item()) for name, note in notes.items()}
+    )
     with replacing(path) as file:
         file.write(exported.SerializeToString())
+
+
+def _blend(graph: Graph, parts: list[Any], shares: str) -> Any:
+    """The main bag's part and any later bag's, by the latter's `shares`."""
+    return graph("Add", parts[0], graph("Mul", graph("Sub", parts[1], parts[0]), shares)) if shares else parts[0]
+
+
+def _second(graph: Graph, proba: str) -> str:
+    return graph("Gather", proba, [1], axis=1)
+
+
+def _class_outputs(graph: Graph, classes: np.ndarray, choice: Choice, proba: str) -> list[Any]:
+    classes = np.array(classes.tolist())
+    classes = classes.astype(object) if classes.dtype.kind == "U" else classes
+    stakes = proba if choice.costs is None else graph("Mul", proba, np.array(choice.costs, dtype=float))
+    labels = graph("Gather", classes, graph("ArgMax", stakes, axis=1, keepdims=0), result="label")
+    proba = graph("Cast", proba, to=FLOAT, result="probabilities")
+    return [
+        helper.make_tensor_value_info(labels, helper.np_dtype_to_tensor_dtype(classes.dtype), ["rows"]),
+        helper.make_tensor_value_info(proba, FLOAT, ["rows", len(classes)]),
+    ]
+
+
+def _amount_outputs(graph: Graph, amount: Amount, share: str, reach: str) -> list[Any]:
+    outputs = []
+    for name, own in ("prediction", share), ("low", graph("Sub", share, reach)), ("high", graph("Add", share, reach)):
+        value = graph("Clip", graph("Add", graph("Mul", own, amount.span), amount.low), amount.low, amount.high)
+        outputs.append(helper.make_tensor_value_info(graph("Squeeze", value, [1], result=name), DOUBLE, ["rows"]))
+    return outputs
 
 
 def _terms(graph: Graph, basis: Basis, features: str) -> str:

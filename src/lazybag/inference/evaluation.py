@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lazybag.encoding.labels import as_vector, distinct
+from lazybag.encoding.labels import as_amounts, as_vector, distinct
 from lazybag.encoding.scaling import Values
 from lazybag.inference.predictor import predictor_for
+from lazybag.model.amounts import Errors
 from lazybag.model.bag import Fit
-from lazybag.model.metrics import UNKNOWN, Measures, fingerprint, measure
+from lazybag.model.metrics import UNKNOWN, Measures, fingerprint
 from lazybag.tables.frames import spell
 from lazybag.tables.schema import RARE, Column
 from lazybag.utils.checks import listed, warn
@@ -16,12 +17,13 @@ from lazybag.utils.checks import listed, warn
 
 class Evaluation(NamedTuple):
     features: np.ndarray
-    labels: np.ndarray  # class indices, or UNKNOWN
+    labels: np.ndarray  # class indices or UNKNOWN; in a regression, the targets
     proba: np.ndarray
-    measures: Measures
+    measures: Measures | Errors
     seen: bool  # these are the very rows that the model was trained on
     seen_labels: bool  # and the labels too
     values_of: Values
+    reach: Any  # in a regression, that of the rows' intervals for a coverage
 
 
 def evaluate(fit: Fit, X: Any, y: Any, n_jobs: int | None = None) -> Evaluation:
@@ -29,7 +31,8 @@ def evaluate(fit: Fit, X: Any, y: Any, n_jobs: int | None = None) -> Evaluation:
     model, summary = fit.model, fit.model.summary
     n_rows, values_of = model.encoder.read(X)
     features, predictor = model.encoder.all_features(n_rows, values_of), predictor_for(model, n_rows)
-    labels = _class_indices(as_vector(y, "y", n_rows), model.classes)
+    y = as_vector(y, "y", n_rows)
+    labels = as_amounts(y) if model.noise else _class_indices(y, model.classes)
     seen = fingerprint(features) == summary.fingerprint
     if seen and fit.oob is not None and len(fit.oob) == n_rows:
         proba, counted = fit.oob, labels if fit.counted is None else labels[fit.counted]
@@ -38,7 +41,10 @@ def evaluate(fit: Fit, X: Any, y: Any, n_jobs: int | None = None) -> Evaluation:
     if not seen:
         predictor.watch.check(values_of, n_rows)
     seen_labels = seen and summary.label_fingerprint in (None, fingerprint(counted))
-    return Evaluation(features, labels, proba, measure(proba, labels, None, model.choice), seen, seen_labels, values_of)
+    reach: Any = model.noise and predictor.reach(features, n_jobs)
+    return Evaluation(
+        features, labels, proba, model.decision.measure(proba, labels, None, reach), seen, seen_labels, values_of, reach
+    )
 
 
 def _class_indices(y: np.ndarray, classes: np.ndarray) -> np.ndarray:

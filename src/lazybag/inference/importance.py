@@ -8,7 +8,6 @@ from lazybag.encoding.basis import N_INPUTS
 from lazybag.encoding.encoder import sample_rows
 from lazybag.inference.reference import apply, as_float32, dense_inputs, later_layers
 from lazybag.model.bag import Bag, Model
-from lazybag.model.metrics import log_loss
 from lazybag.model.profile import column_slices
 
 WORK = 3e10  # multiplications, about a second's worth
@@ -18,7 +17,7 @@ MOST_ROWS, LEAST_ROWS = 3_000, 50
 def importance(
     model: Model, features: np.ndarray, labels: np.ndarray, voters: np.ndarray | None = None
 ) -> tuple[dict[str, float], int]:
-    """Each used column's rise in log loss, and the number of rows that this was measured on.
+    """Each used column's rise in log loss or RMSE, and the number of rows that this was measured on.
 
     Training rows need their `voters`, or a column that the members have merely learnt by heart would rank high.
     Shuffling a column changes only its own part of the first layer's sums, so only that part is
@@ -42,7 +41,7 @@ def importance(
         if later:
             shares = later.shares(shuffled if which.start <= later.feature < which.stop else features)
             proba = proba + shares * (answers[1](which) - proba)
-        return log_loss(proba, labels)
+        return model.decision.loss(proba, labels)
 
     whole = loss_without(slice(0, 0))
     rises = {encoder.columns[at].name: loss_without(own) - whole for at, own in column_slices(encoder).items()}

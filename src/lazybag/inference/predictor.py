@@ -12,6 +12,7 @@ from lazybag.encoding.basis import N_KNOTS
 from lazybag.encoding.scaling import Values
 from lazybag.inference.reference import dense_answer
 from lazybag.inference.shift import Watch
+from lazybag.model.amounts import Amount
 from lazybag.model.bag import Bag, Model
 from lazybag.utils.threads import blocks, count_threads, each
 
@@ -26,6 +27,7 @@ class Predictor:
     def __init__(self, model: Model, compiled: bool = True) -> None:
         self.model, self.watch = model, Watch(model)
         self._answers = [_answerer(bag, compiled) for bag in model.bags]
+        self._noise = model.noise and Predictor(model.alone(model.noise.bag), compiled)
         n_scores = max(bag.n_members for bag in model.bags) * len(model.classes)
         self._block = min(model.encoder.scaler.block, BLOCK_SCORES // n_scores + 1)
         self._n_weights = sum(stack.n_weights for stack in model.bag.stacks)
@@ -43,6 +45,31 @@ class Predictor:
 
     def from_features(self, features: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         return self._in_blocks(len(features), features.__getitem__, n_jobs)
+
+    def reach(self, features: np.ndarray, n_jobs: int | None = None) -> Callable[[float], np.ndarray]:
+        """In a regression, from a coverage to how far these rows' intervals reach, as a share of the span."""
+        noise, later = self.model.noise, self.model.later
+        assert noise and self._noise
+        sizes = self._noise.from_features(features, n_jobs)[:, 1] + noise.floor
+        shares = later.shares(features)[:, 0] if later else 0
+
+        def reach(coverage: float) -> np.ndarray:
+            factors = noise.at(coverage)
+            return sizes * (factors[0] * (1 - shares) + factors[-1] * shares)
+
+        return reach
+
+    def intervals(self, n_rows: int, values_of: Values, coverage: float, n_jobs: int | None = None) -> np.ndarray:
+        """(rows, 2)."""
+        amount, encoder, found = self.model.decision, self.model.encoder, np.empty((n_rows, 2))
+        assert isinstance(amount, Amount)
+
+        def fill(rows: slice) -> None:
+            features = encoder.scaler.scale(values_of, rows)
+            found[rows] = amount.interval(self.from_features(features, 1), self.reach(features, 1)(coverage))
+
+        each(fill, blocks(n_rows, self._block), count_threads(n_jobs) if n_rows > self._block else 1)
+        return found
 
     def _in_blocks(self, n_rows: int, features_of: Callable[[slice], np.ndarray], n_jobs: int | None) -> np.ndarray:
         proba = np.empty((n_rows, len(self.model.classes)))

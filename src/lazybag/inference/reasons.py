@@ -46,11 +46,7 @@ class Explainer:
         self._error = self(background).mean(axis=0)
 
     def scores(self, features: np.ndarray) -> np.ndarray:
-        """(rows, 1) of the positive class's log odds, or (rows, classes) of centred scores."""
-        logs = np.log(np.maximum(self._predictor.from_features(features, 1), 1e-300))
-        if (positive := self._predictor.model.choice.positive) is None:
-            return logs - logs.mean(axis=1, keepdims=True)
-        return logs[:, positive, None] - logs[:, 1 - positive, None]
+        return self._predictor.model.decision.scores(self._predictor.from_features(features, 1))
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         size = BLOCK // max(self._turns.size * max(features.shape[1], len(self.base)), 1) + 1

@@ -43,6 +43,14 @@ class Examples(NamedTuple):
     targets: Annotated[np.ndarray, reads(float32, 2)]  # outputs to learn in place of labels, or empty
 
 
+class Link(NamedTuple):
+    """For examples with targets: see `lazybag.training.rows.Link`."""
+
+    gain: Annotated[np.float32, float32]
+    centre: Annotated[np.float32, float32]
+    boost: Annotated[np.float32, float32]
+
+
 class Steps(NamedTuple):
     """A row of each array for each step."""
 
@@ -58,6 +66,7 @@ class Inputs(NamedTuple):
     knots: Annotated[np.ndarray, reads(float32, 2)]
     sides: Annotated[np.ndarray, reads(int32, 2)]
     pace: Annotated[np.ndarray, reads(float32, 2)]  # empty without curves
+    limits: Annotated[np.ndarray, reads(float32, 3)]  # see `lazybag.training.monotone`. Mostly empty.
     n_inputs: int
 
 
@@ -153,6 +162,29 @@ def adam(row: int, unit: int, rate: Vec, decay: float, prior: float, state: np.n
 
 
 @inline
+def confine(start: int, stop: int, limits: np.ndarray, weights: np.ndarray) -> None:
+    """Bring these rows of weights back within their limits, if there are any."""
+    for row in range(start, stop if len(limits) else start):
+        for unit in range(0, weights.shape[1], STRIP):
+            raised = at_least(load(weights, row, unit, STRIP), load(limits[0], row, unit, STRIP))
+            store(weights, row, unit, at_most(raised, load(limits[1], row, unit, STRIP)))
+
+
+@inline
+def errors_from_targets(targets: np.ndarray, link: Link, rule: ErrorRule, signal: np.ndarray) -> bool:
+    """Write the errors of the softmax of the linked scores, and say whether any is beyond the tolerance."""
+    for k in range(len(targets)):
+        signal[SCORES, k] *= link.gain
+    signal[SCORES, len(targets) - 1] += link.centre
+    squash(rule.objective, len(targets), signal)
+    largest = ZERO
+    for k in range(len(targets)):
+        signal[ERRORS, k] = (targets[k] - signal[OUTPUTS, k]) * link.boost
+        largest = max(largest, abs(signal[ERRORS, k]))
+    return largest >= rule.tolerance  # type: ignore[return-value]
+
+
+@inline
 def optimise_curves(plan: np.ndarray, inputs: Inputs, prior: float, curves: int, state: np.ndarray) -> None:
     """One AdamW step and a lasso on the curves, whose first row is `curves`."""
     weights, gradient, sides, pace = state[WEIGHTS], state[GRADIENT], inputs.sides, inputs.pace
@@ -170,6 +202,7 @@ def optimise_curves(plan: np.ndarray, inputs: Inputs, prior: float, curves: int,
             moved = adam(curves + row, unit, own * plan[RATE], plan[DECAY], prior, state)
             lasso = own * plan[CURVE_LASSO]
             store(weights, curves + row, unit, moved - at_most(at_least(moved, ZERO - lasso), lasso))
+    confine(curves, curves + len(pace), inputs.limits, weights)
     for side in range(len(sides)):
         nearest, stride, count = sides[side, 0], sides[side, 1], sides[side, 2]
         height = zeros(MAX_RANK)
@@ -198,6 +231,8 @@ def optimise(plan: np.ndarray, inputs: Inputs, priors: Priors, curves: int, stat
             kept = ONE - lasso / max(np.sqrt(total(squares)), lasso)
             for unit in range(0, width, STRIP):
                 store(weights, row, unit, load(weights, row, unit, STRIP) * kept)
+    confine(0, curves, inputs.limits, weights)
+    confine(curves + len(inputs.pace), n_rows, inputs.limits, weights)
     average = state[AVERAGE]
     for row in range(n_rows if averaging > ZERO else 0):
         for unit in range(0, width, STRIP):
@@ -208,6 +243,7 @@ def optimise(plan: np.ndarray, inputs: Inputs, priors: Priors, curves: int, stat
 @kernel
 def train_steps(
     examples: Examples,
+    link: Link,
     steps: Steps,
     inputs: Inputs,
     rule: ErrorRule,
@@ -236,11 +272,12 @@ def train_steps(
             if curved:
                 read_curves(weights, curves, work)
             forward(weights, inputs.n_inputs, dropout.masks, steps.shifts[step, at], scores, work)
-            squash(objective, n_classes, signal)
             if len(targets):
-                for k in range(n_classes):
-                    errors[k] = targets[row, k] - signal[OUTPUTS, k]
-            if len(targets) or error_signal(objective, top_only, n_classes, 1, label, margin, tolerance, ZERO, signal):
+                wrong = errors_from_targets(targets[row], link, rule, signal)
+            else:
+                squash(objective, n_classes, signal)
+                wrong = error_signal(objective, top_only, n_classes, 1, label, margin, tolerance, ZERO, signal)
+            if wrong:
                 to_deltas(objective, n_classes, signal)
                 backward(weights, errors, dropout.boost, gradient, work)
                 if curved:

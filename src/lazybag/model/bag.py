@@ -8,6 +8,7 @@ import numpy as np
 
 from lazybag.encoding.basis import Basis
 from lazybag.encoding.encoder import Encoder
+from lazybag.model.amounts import Amount
 from lazybag.model.choice import Choice
 from lazybag.model.heads import Head, votes
 from lazybag.model.profile import Profile, spelt, unscaled
@@ -105,6 +106,22 @@ class Later:
         return np.minimum(np.square(outside / self.horizon), 1)
 
 
+LEVELS = np.append(np.arange(200) / 200, [0.9975, 0.999, 0.9999, 1])  # of coverage
+
+
+@dataclass(frozen=True)
+class Noise:
+    """How far a regression's intervals reach: the size of error that `bag` expects, times a factor for the coverage."""
+
+    bag: Bag
+    floor: float  # added to its probability of the second class
+    factors: np.ndarray  # float64 (the model's bags, LEVELS), rising. They give a share of the target's span.
+
+    def at(self, coverage: float) -> list[float]:
+        """The factor for each of the model's bags."""
+        return [float(np.interp(coverage, LEVELS, own)) for own in self.factors]
+
+
 class LeftOut(NamedTuple):
     """Which members never saw some of the training rows, so that a report can judge those out of bag."""
 
@@ -121,18 +138,31 @@ class Model:
     """Everything that a model file holds. `settings` holds only JSON values."""
 
     encoder: Encoder
-    classes: np.ndarray
+    classes: np.ndarray  # in a regression, the two ends
     bag: Bag
     settings: dict[str, Any]
     summary: Summary
-    choice: Choice
+    decision: Choice | Amount  # from the head's probabilities to a class, or to a number
     later: Later | None = None  # if there is a time column
     profile: Profile | None = None  # files of formats 1 and 2 have none
     left_out: LeftOut | None = None  # nor this, and nor has a distilled model
+    noise: Noise | None = None  # in a regression
 
     @property
     def bags(self) -> list[Bag]:
         return [self.bag] if self.later is None else [self.bag, self.later.bag]
+
+    @property
+    def task(self) -> str:
+        return "regression" if isinstance(self.decision, Amount) else "classification"
+
+    @property
+    def all_bags(self) -> list[Bag]:
+        return self.bags if self.noise is None else [*self.bags, self.noise.bag]
+
+    def alone(self, bag: Bag) -> "Model":
+        """A model that answers by this one bag."""
+        return replace(self, bag=bag, later=None, noise=None, profile=None)
 
     @property
     def time_column(self) -> str | None:

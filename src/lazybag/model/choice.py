@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lazybag.model.metrics import Measures, log_loss, measure
 from lazybag.tables.frames import spell
 from lazybag.utils.checks import listed
 
@@ -20,6 +21,23 @@ class Choice(NamedTuple):
         if self.threshold is not None and self.flagged is not None:
             return np.where(proba[:, self.flagged] >= self.threshold, self.flagged, 1 - self.flagged)
         return (proba if self.costs is None else proba * self.costs).argmax(axis=1)
+
+    def scores(self, proba: np.ndarray) -> np.ndarray:
+        """What reasons sum to: (rows, 1) of the positive class's log odds, or (rows, classes) of centred scores."""
+        logs = np.log(np.maximum(proba, 1e-300))
+        if self.positive is None:
+            return logs - logs.mean(axis=1, keepdims=True)
+        return logs[:, self.positive, None] - logs[:, 1 - self.positive, None]
+
+    def loss(self, proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None) -> float:
+        return log_loss(proba, labels, weights)
+
+    def distance(self, one: np.ndarray, other: np.ndarray) -> float:
+        """How far two answers for the same rows are apart: Hellinger's mean square, which sees rare classes too."""
+        return float(np.square(np.sqrt(one) - np.sqrt(other)).sum(axis=1).mean() / 2)
+
+    def measure(self, proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, reach: Any = None) -> Measures:
+        return measure(proba, labels, weights, self)
 
     @property
     def break_even(self) -> float:

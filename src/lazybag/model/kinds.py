@@ -26,10 +26,13 @@ class Kind:
     decay: float = 0.07
     strict_steps: float = 100  # after which the lassos ease off
     rivals: str = "all"
+    skip: float | None = None  # the tolerance, if not the objective's own
 
     @property
     def tolerance(self) -> float:
         """An error that the objectives without a margin skip. Larger ones cost log loss."""
+        if self.skip is not None:
+            return self.skip
         return 0.005 if self.objective == Objective.SOFTMAX else 0.02
 
     def for_table(self, n_rows: int, n_features: int) -> "Kind":
@@ -65,8 +68,10 @@ STUDENT = Kind(
     rank=4,
     dropout=0,
     lasso=0.01,
+    skip=0,
     prior=0,
     curve_prior=0,
     rate=0.01,
     decay=0.01,
 )
+REGRESSION_KINDS = tuple(replace(kind, objective=Objective.SOFTMAX, skip=0) for kind in KINDS)

@@ -1,22 +1,20 @@
 """How good probabilities are, for the summary, `evaluate` and the report alike."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
 
 from lazybag.encoding.scaling import sample_rows
-from lazybag.model.choice import Choice
 from lazybag.model.ranking import Ranked, rounded
+
+if TYPE_CHECKING:
+    from lazybag.model.choice import Choice
 
 LEAST_PROBABILITY = 1e-4  # a log loss is floored here, so that one sure mistake does not make it infinite
 BINS = 10
 MOST_RANKED = 10_000_000  # probabilities; past that, ranking figures are those of a sample
 UNKNOWN = -1  # the label of a row whose class the model has never seen
-FIGURES = (
-    *("accuracy", "log_loss", "baseline_accuracy", "baseline_log_loss"),
-    *("balanced_accuracy", "roc_auc", "average_precision", "cost", "baseline_cost"),
-)
 
 
 class Measures(NamedTuple):
@@ -39,6 +37,14 @@ class Measures(NamedTuple):
     cost: float | None = None  # for each row, if there are costs
     baseline_cost: float | None = None  # of the best constant answer
 
+    @property
+    def score(self) -> float:
+        return self.accuracy
+
+    def figures(self) -> dict[str, Any]:
+        names = ["accuracy", "log_loss", "baseline_accuracy", "baseline_log_loss", "balanced_accuracy", "roc_auc"]
+        return {name: getattr(self, name) for name in [*names, "average_precision", "cost", "baseline_cost"]}
+
     def commonest(self) -> int:
         """The class that the baseline answers."""
         true, _, sizes = np.reshape(self.confusion, (-1, 3)).T
@@ -58,12 +64,7 @@ def log_loss(proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None =
     return float(np.average(-np.log(np.maximum(true_probability(proba, labels), LEAST_PROBABILITY)), weights=weights))
 
 
-def distance(one: np.ndarray, other: np.ndarray) -> float:
-    """The mean squared Hellinger distance between two answers for the same rows. It sees rare classes too."""
-    return float(np.square(np.sqrt(one) - np.sqrt(other)).sum(axis=1).mean() / 2)
-
-
-def measure(proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, choice: Choice) -> Measures:
+def measure(proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, choice: "Choice") -> Measures:
     n_classes, positive = proba.shape[1], choice.positive
     weights = np.ones(len(labels)) if weights is None else weights
     predicted, known = choice.decide(proba), labels != UNKNOWN
@@ -106,7 +107,7 @@ def _calibration(proba: np.ndarray, labels: np.ndarray, weights: np.ndarray, of:
     ]
 
 
-def _ranking(proba: np.ndarray, labels: np.ndarray, weights: np.ndarray, choice: Choice) -> dict[str, Any]:
+def _ranking(proba: np.ndarray, labels: np.ndarray, weights: np.ndarray, choice: "Choice") -> dict[str, Any]:
     classes = range(proba.shape[1]) if choice.positive is None else [choice.positive]
     rows = sample_rows(len(labels), MOST_RANKED // len(classes))
     proba, labels, weights = proba[rows], labels[rows], weights[rows]

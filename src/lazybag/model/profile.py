@@ -13,7 +13,7 @@ QUANTILES = np.array([0, 0.01, *np.arange(1, 20) / 20, 0.99, 1])
 class Profile(NamedTuple):
     """All but the last are float64, with an entry for each of `profiled`."""
 
-    gaps: np.ndarray  # the share of rows
+    gaps: np.ndarray  # the share of a number's rows
     quantiles: np.ndarray  # (entries, QUANTILES) of a number, in its own units. Zero for a category.
     shares: np.ndarray  # of all the categories' levels, one category after another
     novelty: np.ndarray  # the share of new rows that can be expected to hold a level, or a number, not seen before

@@ -38,6 +38,6 @@ RECIPES = {
         least_members=1,
         least_margin=-1,
         has_softmax=False,
-        refuses={},
+        refuses={"monotonic": "needs recipe='default'. The papers' nets and their votes cannot be constrained."},
     ),
 }

@@ -7,20 +7,29 @@ from numbers import Integral
 from typing import Any
 
 from lazybag.model.objectives import RIVALS, find_objective
-from lazybag.model.parameters import Parameters
+from lazybag.model.parameters import ClassifierParameters, Parameters
 from lazybag.model.recipes import RECIPES, Recipe
 from lazybag.utils.checks import check_choice, check_number
 from lazybag.utils.limits import MAX_MEMBERS, MAX_WIDTH
 
+TASKS = ("classification", "regression")
+
 
 @dataclass
-class Settings(Parameters):
+class Settings(ClassifierParameters):
+    task: str = "classification"
+
     def __post_init__(self) -> None:
+        check_choice("task", self.task, TASKS)
+        usual = vars(ClassifierParameters())
+        for name in sorted(usual.keys() - vars(Parameters())) if self.task == "regression" else ():
+            if getattr(self, name) != usual[name]:
+                raise ValueError(f"{name} is a setting for classes, but this is a regression. Leave it out.")
         check_choice("recipe", self.recipe, list(RECIPES))
         if not self.chooses_width:
             check_number("width, if not 'auto',", self.width, 1, MAX_WIDTH, whole=True)
         for name, reason in self.rules.refuses.items():
-            if getattr(self, name) is not None:
+            if getattr(self, name) not in (None, {}):
                 raise ValueError(f"{name} {reason}")
         for name, low, high, whole in (
             ("margin", self.rules.least_margin, 1, False),
@@ -37,6 +46,12 @@ class Settings(Parameters):
         if isinstance(self.time_column, bool) or not isinstance(self.time_column, str | Integral | None):
             raise ValueError(
                 f"time_column must be 'auto', None, or a column's name or position, got {self.time_column!r}."
+            )
+        if not isinstance(self.monotonic, Mapping | None) or any(
+            own not in (1, -1) for own in (self.monotonic or {}).values()
+        ):
+            raise ValueError(
+                f"monotonic must map columns to 1, for rising, or -1, for falling, got {self.monotonic!r}."
             )
         if not isinstance(self.costs, Mapping | None):
             raise ValueError(f"costs must map labels to what it costs to miss them, got {self.costs!r}.")

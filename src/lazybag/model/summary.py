@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from lazybag.model.amounts import Errors
 from lazybag.model.metrics import Measures
 
 
@@ -14,7 +15,7 @@ class Trial(NamedTuple):
     depth: int
     members: int
     steps: int
-    oob_log_loss: float
+    oob_log_loss: float  # in a regression, the RMSE as a share of the baseline's
     kept: bool
     share: float  # of the weight in the bag's answer
 
@@ -36,22 +37,22 @@ class Distilled(NamedTuple):
     """How well one net followed its bag, on rows that were kept from it."""
 
     rows: int
-    agreement: float
-    difference: float
+    agreement: float  # how often they gave one class or, in a regression, R² between them
+    difference: float  # the mean of the largest between their probabilities, or between their numbers
 
 
 class Summary(NamedTuple):
     rows: int
-    class_counts: list[int]
+    class_counts: list[int]  # empty in a regression, like the next
     class_shares: list[float]
     weighted: bool
-    oob: Measures  # for new rows from within the training period
+    oob: Measures | Errors  # for new rows from within the training period
     fingerprint: int  # of the features
     giveaways: list[str]  # columns that alone predict the label
     backpropagated: float
     curve: LearningCurve
     architectures: list[Trial]
     label_fingerprint: int | None = None
-    later: Measures | None = None  # for rows after the training period, if there is a time column
+    later: Measures | Errors | None = None  # for rows after the training period, if there is a time column
     target: Target | None = None
     distilled: Distilled | None = None

@@ -54,6 +54,18 @@ def precision_chart(points: list[dict[str, Any]]) -> Figure:
     return _in_percent(figure, axes)
 
 
+def predicted_chart(parts: list[dict[str, float]], dots: list[list[float]]) -> Figure:
+    figure, axes = _axes("Predicted", "True")
+    axes.set_position((0.18, 0.15, 0.78, 0.79))
+    if dots:
+        axes.plot(*np.transpose(dots), ".", color=GREY, alpha=0.35, markersize=4, markeredgewidth=0)
+    predicted, observed = ([part[name] for part in parts] for name in ("predicted", "observed"))
+    axes.plot(predicted, observed, "o-", color=BLUE)
+    axes.axline((predicted[0], predicted[0]), slope=1, linestyle="--", color=ORANGE, linewidth=1)
+    axes.locator_params(nbins=5)
+    return figure
+
+
 def reasons_chart(names: list[str], sizes: np.ndarray, label: str) -> Figure:
     figure = Figure(figsize=(7, 1 + 0.3 * len(names)), layout="constrained")
     axes = figure.subplots()

@@ -6,6 +6,7 @@ import numpy as np
 
 from lazybag.encoding.scaling import sample_rows
 from lazybag.inference.predictor import predictor_for
+from lazybag.model.amounts import Amount
 from lazybag.model.bag import Model
 from lazybag.model.profile import column_slices, is_filled, profiled, spelt, unscaled
 
@@ -39,13 +40,21 @@ def describe_effects(model: Model, features: np.ndarray, names: list[str]) -> li
                 .reshape(len(donors), len(rows), -1)
                 .mean(axis=1)
             )
-            shown = int(np.ptp(means, axis=0).argmax()) if model.choice.positive is None else model.choice.positive
-            points = [
-                {"value": value, "answer": answer}
-                for value, answer in zip(donors, means[:, shown].tolist(), strict=True)
-            ]
-            found.append({"name": name, "label": model.classes.tolist()[shown], "points": points})
+            found.append({"name": name, **_points(model, list(donors), means)})
     return found
+
+
+def _points(model: Model, values: list[str], means: np.ndarray) -> dict[str, Any]:
+    decision, label = model.decision, None
+    if isinstance(decision, Amount):
+        answers = decision.decide(means)
+    else:
+        shown = int(np.ptp(means, axis=0).argmax()) if decision.positive is None else decision.positive
+        answers, label = means[:, shown], model.classes.tolist()[shown]
+    return {
+        "label": label,
+        "points": [{"value": value, "answer": answer} for value, answer in zip(values, answers.tolist(), strict=True)],
+    }
 
 
 def _donors(model: Model, features: np.ndarray, at: int) -> dict[str, np.ndarray]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lazybag.inference.reasons import Explainer
+from lazybag.model.amounts import Amount
 from lazybag.model.bag import Model
 from lazybag.tables.frames import Table, as_text, spell
 
@@ -89,14 +90,17 @@ class Explanation:
 
 
 def explain_table(model: Model, explainer: Explainer, table: Table) -> Explanation:
-    encoder, positive = model.encoder, model.choice.positive
+    encoder, decision = model.encoder, model.decision
     found = explainer(encoder.transform(table))
     values = np.zeros((table.n_rows, len(encoder.columns), found.shape[2]))
     values[:, encoder.used] = found
     base, names = np.tile(explainer.base, (table.n_rows, 1)), [column.name for column in encoder.columns]
-    if positive is None:
+    if isinstance(decision, Amount):
+        unit = "the target's units"
+    elif decision.positive is None:
         return Explanation(values, base, _cells(model, table), names, list(map(spell, model.classes.tolist())), "score")
-    unit = f"log odds of “{spell(model.classes.tolist()[positive])}”"
+    else:
+        unit = f"log odds of “{spell(model.classes.tolist()[decision.positive])}”"
     return Explanation(values[:, :, 0], base[:, 0], _cells(model, table), names, None, unit)
 
 

@@ -10,11 +10,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lazybag.inference.evaluation import Evaluation
 from lazybag.model.bag import Model
-from lazybag.report.charts import as_image, calibration_chart, gains_chart, learning_chart, precision_chart
-from lazybag.report.facts import gather_facts
+from lazybag.model.profile import spelt
+from lazybag.report.charts import as_image, learning_chart
+from lazybag.report.facts import PARTS, gather_facts
 from lazybag.utils.atomic import replacing
-
-MISTAKES = 8
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ def make_report(
 ) -> Report:
     facts = gather_facts(model, rows, lines, unit)
     pages = Environment(
-        loader=PackageLoader("lazybag.report", "."),
+        loader=PackageLoader("lazybag.report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -45,23 +44,11 @@ def make_report(
     )
     pages.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
     pages.filters["count"] = lambda number: f"{number:,.0f}"
-    points = (facts["later"] or facts)["ranking"]
-    html = pages.get_template("page.html").render(
-        facts,
-        facts=facts,
-        calibration_chart=as_image(calibration_chart(facts["calibration"])),
-        learning_chart=as_image(learning_chart(facts["curve"])),
-        gains_chart=points and as_image(gains_chart(points)),
-        precision_chart=points and as_image(precision_chart(points)),
-        mistakes=_commonest_mistakes(np.array(facts["confusion"])),
+    pages.filters["amount"] = lambda number: spelt(number, "number")
+    html = pages.get_template(f"{model.task}.html").render(
+        facts, facts=facts, learning_chart=as_image(learning_chart(facts["curve"])), **PARTS[model.task].charts(facts)
     )
     if path is not None:
         with replacing(path) as file:
             file.write(html.encode(errors="replace"))
     return Report(facts, html)
-
-
-def _commonest_mistakes(confusion: np.ndarray) -> list[tuple[int, int]]:
-    np.fill_diagonal(confusion, 0)
-    largest = np.argsort(-confusion, axis=None, kind="stable")[:MISTAKES]
-    return [divmod(at, len(confusion)) for at in largest.tolist() if confusion.flat[at]]

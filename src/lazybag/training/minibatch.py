@@ -14,9 +14,10 @@ from lazybag.kernels.compile import read_only
 from lazybag.model.bag import Layer, Stack
 from lazybag.model.kinds import Kind
 from lazybag.model.packing import Packing, aligned_zeros
+from lazybag.training.monotone import start_within, weight_limits
 from lazybag.training.order import draw_rows
 from lazybag.training.priors import input_precisions
-from lazybag.training.rows import Rows
+from lazybag.training.rows import Link, Rows
 
 FULL_PACE = 6  # knots; 10% less log loss with 100 bins on 100,000 generated rows
 FEW_FEATURES = 100
@@ -44,6 +45,7 @@ class Architecture:
     basis: Basis
     n_classes: int
     batch: int
+    signs: np.ndarray | None = None  # of the features with which the answer must rise or fall
     _precisions: list[np.ndarray] = field(default_factory=list, init=False, compare=False)  # filled at first use
 
     def __post_init__(self) -> None:
@@ -91,9 +93,13 @@ class Architecture:
         nearest, count = np.tile(median, 2) * MAX_RANK + stride, np.concatenate([median - first, last - median])
         return np.column_stack([nearest, stride, count]).astype(np.int32)
 
+    @cached_property
+    def limits(self) -> np.ndarray:
+        return np.empty((0, 0, 0), np.float32) if self.signs is None else weight_limits(self.packing, self.signs)
+
     @property
     def inputs(self) -> kernels.Inputs:
-        arrays = read_only(self.basis.layout, self.basis.knots, self.sides, self.pace)
+        arrays = read_only(self.basis.layout, self.basis.knots, self.sides, self.pace, self.limits)
         return kernels.Inputs._make([*arrays, self.basis.n_inputs])
 
     @property
@@ -169,6 +175,8 @@ class Trainer:
         others[-1].coefs[0] *= 0.15  # near-equal first outputs: 1% less log loss, and fewer steps
         # Outputs start at 1 / classes. From 0.5, CB1 pushes so many rivals down at once that every unit dies.
         others[-1].intercepts[0] = -np.log(architecture.n_classes - 1)
+        if architecture.signs is not None:
+            start_within(self.state[kernels.WEIGHTS], architecture.limits)
         kept = rng.random((kind.depth if kind.dropout else 0, SHIFTS + architecture.packing.room)) >= kind.dropout
         self.masks = kept / np.float32(1 - kind.dropout)
 
@@ -190,6 +198,7 @@ class Trainer:
         architecture, last = self.architecture, self.n_steps + n_steps
         self.n_updates = 0
         examples = kernels.Examples(*read_only(data.features, data.labels, data.targets))
+        link = kernels.Link(*map(np.float32, data.link or Link()))
         dropout = kernels.Dropout(read_only(self.masks)[0], np.float32(1 / (1 - architecture.kind.dropout)))
         inputs, rule, work = architecture.inputs, architecture.error_rule, new_work(architecture.packing)
         priors = architecture.priors(data.features, len(rows))
@@ -199,6 +208,6 @@ class Trainer:
             shifts = self.rng.integers(SHIFTS, size=batches.shape, dtype=np.uint16)
             steps = kernels.Steps(*read_only(batches, shifts, architecture.plan(self.n_steps, n_now)))
             self.n_updates += kernels.train_steps(
-                examples, steps, inputs, rule, dropout, priors, halt, self.state, work
+                examples, link, steps, inputs, rule, dropout, priors, halt, self.state, work
             )
             self.n_steps += n_now

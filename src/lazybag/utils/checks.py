@@ -36,6 +36,11 @@ def check_number(name: str, value: Any, low: float, high: float = inf, *, whole:
         raise ValueError(f"{name} must be a {'whole ' * whole}number{span}, got {value!r}.")
 
 
+def check_coverage(name: str, coverage: Any) -> None:
+    if isinstance(coverage, bool) or not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
+        raise ValueError(f"{name} must be a share between 0 and 1, such as 0.9, got {coverage!r}.")
+
+
 def require(holds: Any, what: str) -> None:
     """For the parts of a model file."""
     if not holds:

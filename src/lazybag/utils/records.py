@@ -2,7 +2,7 @@
 
 from functools import cache
 from math import isfinite
-from types import UnionType
+from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 _hints = cache(get_type_hints)
@@ -17,7 +17,8 @@ def as_plain(value: Any) -> Any:
 def from_plain(kind: Any, value: Any) -> Any:
     """The `kind` that `as_plain` turned into `value`. Raises if the types do not fit."""
     if get_origin(kind) in (Union, UnionType):
-        return None if value is None else from_plain(get_args(kind)[0], value)
+        fitting = (own for own in get_args(kind) if not hasattr(own, "_fields") or set(value) <= set(own._fields))
+        return None if value is None and NoneType in get_args(kind) else from_plain(next(fitting, NoneType), value)
     if get_origin(kind) is list and isinstance(value, list):
         (inner,) = get_args(kind)
         return [from_plain(inner, item) for item in value]

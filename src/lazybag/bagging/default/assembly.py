@@ -42,14 +42,14 @@ def assemble(
     backpropagated: float,
 ) -> Outcome:
     data, (kept, mix) = workers.data, prune(candidates, calibrator)
-    head = calibrator.head(mix)
+    head, weights = calibrator.head(mix), calibrator.stack_weights(mix)
     stacks, shares, mixed = [], {}, np.zeros((len(data.labels), data.n_classes))
-    for candidate, weight in zip(kept, mix.weights.tolist(), strict=False):
+    for candidate, weight in zip(kept, weights.tolist(), strict=True):
         architecture = candidate.architecture
         stacks.append(architecture.finished(candidate.weights, weight))
-        shares[architecture.kind.name] = weight / float(mix.weights[:-1].sum()) if weight else 1.0
+        shares[architecture.kind.name] = weight / float(weights.sum()) if weight else 1.0
         tasks = [
-            (architecture, split, weights) for split, weights in zip(candidate.splits, pack(stacks[-1]), strict=True)
+            (architecture, split, packed) for split, packed in zip(candidate.splits, pack(stacks[-1]), strict=True)
         ]
         mixed += weight * gather(data, candidate.splits, list(workers.map(score_left_out, tasks)), slice(None))
     tried = []

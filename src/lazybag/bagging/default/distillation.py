@@ -11,12 +11,15 @@ import numpy as np
 from lazybag.encoding.basis import binned_basis, sorted_sample
 from lazybag.encoding.encoder import Encoder, sample_rows
 from lazybag.inference.predictor import Predictor
+from lazybag.model.amounts import Amount
 from lazybag.model.bag import Bag, Model
 from lazybag.model.heads import Softmax, softmax
 from lazybag.model.kinds import STUDENT
+from lazybag.model.monotone import feature_signs
+from lazybag.model.settings import Settings
 from lazybag.model.summary import Distilled
 from lazybag.training.minibatch import Architecture, Trainer
-from lazybag.training.rows import Rows, check_finite
+from lazybag.training.rows import Link, Rows, check_finite
 from lazybag.training.stopping import GROWTH, Patience
 from lazybag.utils.checks import warn
 from lazybag.utils.progress import Progress
@@ -41,18 +44,22 @@ def distill_model(model: Model, X: Any, seed: int, n_jobs: int | None, progress:
     checked, features = np.split(
         rng.permutation(features[sample_rows(len(features), size)]), [min(len(features), size) // CHECKED]
     )
+    signs = feature_signs(model.encoder, Settings.from_json(model.settings), model.decision, None)
     main, *later = (
-        _distill_bag(
-            replace(model, bag=bag, later=None), bag.held(features), bag.held(checked), size, rng, n_jobs, progress
-        )
+        _distill_bag(model.alone(bag), bag.held(features), bag.held(checked), size, signs, rng, n_jobs, progress)
         for bag in model.bags
     )
     small = replace(model, bag=main, left_out=None, later=model.later and replace(model.later, bag=later[0]))
     theirs, ours = (predictor.from_features(checked, n_jobs) for predictor in (teacher, Predictor(small)))
-    agreement = float(np.mean(model.choice.decide(ours) == model.choice.decide(theirs)))
-    return small.summarised(
-        distilled=Distilled(len(checked), agreement, float(np.abs(ours - theirs).max(axis=1).mean()))
-    )
+    if isinstance(model.decision, Amount):
+        wanted, found = map(model.decision.decide, (theirs, ours))
+        agreement, apart = 1 - np.square(found - wanted).mean() / (wanted.var() or 1), np.abs(found - wanted)
+    else:
+        agreement, apart = (
+            np.mean(model.decision.decide(ours) == model.decision.decide(theirs)),
+            np.abs(ours - theirs).max(axis=1),
+        )
+    return small.summarised(distilled=Distilled(len(checked), float(agreement), float(apart.mean())))
 
 
 def _distill_bag(
@@ -60,11 +67,13 @@ def _distill_bag(
     features: np.ndarray,
     checked: np.ndarray,
     size: int,
+    signs: np.ndarray | None,
     rng: np.random.Generator,
     n_jobs: int | None,
     progress: Progress,
 ) -> Bag:
     encoder, head, n_classes, teacher = model.encoder, model.bag.head, len(model.classes), Predictor(model)
+    link = Link.of(teacher.from_features(features, n_jobs)[:, 1], None) if isinstance(model.decision, Amount) else None
 
     def transfer_set(rows: np.ndarray, n_rows: int) -> Rows:
         made = _synthesise(rows, n_rows, encoder, rng)
@@ -73,14 +82,22 @@ def _distill_bag(
             targets *= 1 - LEAD
             targets[np.arange(n_rows), targets.argmax(axis=1)] += LEAD
         return Rows(
-            made, np.zeros(n_rows, np.int32), None, encoder.levels, n_classes, targets=targets.astype(np.float32)
+            made,
+            np.zeros(n_rows, np.int32),
+            None,
+            encoder.levels,
+            n_classes,
+            targets=targets.astype(np.float32),
+            link=link,
         )
 
     kind = STUDENT.for_table(*features.shape)
     basis = binned_basis(encoder.levels, sorted_sample(features), kind.bins, kind.rank)
-    student = Trainer(Architecture(kind, basis, n_classes, BATCH), rng)
+    student = Trainer(Architecture(kind, basis, n_classes, BATCH, signs), rng)
     weights = _teach(student, partial(transfer_set, features, size), transfer_set(checked, size // CHECKED), progress)
-    return Bag("default", (student.architecture.finished([weights]),), Softmax(np.zeros(n_classes)), model.bag.bounds)
+    gain, centre, _ = link or Link()
+    head = Softmax(centre * (np.arange(n_classes) == n_classes - 1))
+    return Bag("default", (student.architecture.finished([weights], gain),), head, model.bag.bounds)
 
 
 def _check(model: Model, n_rows: int) -> None:
@@ -105,13 +122,21 @@ def _teach(student: Trainer, new_set: Callable[[], Rows], validation: Rows, prog
             next(threads.map(lambda own, task, halt: own.advance(*task, halt), [(data, rows, n_steps)]))
             scores = student.architecture.scores(student.weights, validation.features)
             check_finite(scores)
-            loss = float(-(validation.targets * np.log(np.maximum(softmax(scores), 1e-9))).sum(axis=1).mean())
-            progress(log(student.n_steps) / log(MOST_STEPS), f"step {student.n_steps:,}, log loss {loss:.4f}")
+            loss = _loss(scores, validation)
+            progress(log(student.n_steps) / log(MOST_STEPS), f"step {student.n_steps:,}, loss {loss:.4f}")
             if loss < least:
                 best, least = student.weights.copy(), loss
             if patience.is_over(loss, student.n_steps):
                 break
     return best
+
+
+def _loss(scores: np.ndarray, data: Rows) -> float:
+    """The cross-entropy or, in a regression, the RMSE as a share of a constant's."""
+    if data.link is None:
+        return float(-(data.targets * np.log(np.maximum(softmax(scores), 1e-9))).sum(axis=1).mean())
+    gain, centre, boost = data.link
+    return float(2 * boost * np.sqrt(np.square(softmax(scores * gain + [0, centre])[:, 1] - data.targets[:, 1]).mean()))
 
 
 def _synthesise(features: np.ndarray, n_rows: int, encoder: Encoder, rng: np.random.Generator) -> np.ndarray:

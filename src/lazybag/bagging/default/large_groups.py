@@ -7,7 +7,7 @@ by the choices that the other folds would have made. The bag itself keeps those 
 
 import numpy as np
 
-from lazybag.bagging.calibration import Calibrator
+from lazybag.bagging.calibration import calibrator_for
 from lazybag.bagging.default.candidate import Candidate
 from lazybag.training.rows import Rows
 
@@ -19,10 +19,10 @@ def judge_apart(data: Rows, candidates: list[Candidate]) -> np.ndarray:
     folds, proba = data.folds[0, data.validation], np.empty((len(data.validation), data.n_classes))
     for fold in np.unique(folds):
         others, chosen = folds != fold, []
-        calibrator = Calibrator(data, data.validation[others])
+        calibrator = calibrator_for(data, data.validation[others])
         for candidate in candidates:
             losses = [calibrator.fit([calibrator.leads(scores[others])]).loss for scores in candidate.checkpoints]
             chosen.append(candidate.checkpoints[np.argmin(losses)])
         mix = calibrator.fit([calibrator.leads(scores[others]) for scores in chosen])
-        proba[~others] = calibrator.head(mix).answer(np.tensordot(mix.weights[:-1], chosen, 1)[~others])
+        proba[~others] = calibrator.head(mix).answer(np.tensordot(calibrator.stack_weights(mix), chosen, 1)[~others])
     return proba

@@ -12,7 +12,7 @@ from math import inf
 
 import numpy as np
 
-from lazybag.bagging.calibration import Calibrator
+from lazybag.bagging.calibration import calibrator_for
 from lazybag.bagging.default.assembly import assemble, prune
 from lazybag.bagging.default.budget import RowBudget, TimeBudget
 from lazybag.bagging.default.candidate import Candidate, Round, gather, run_round
@@ -21,7 +21,7 @@ from lazybag.bagging.outcome import Outcome
 from lazybag.bagging.splits import Split
 from lazybag.bagging.workers import Workers
 from lazybag.encoding.basis import binned_basis, sorted_sample
-from lazybag.model.kinds import KINDS, Kind
+from lazybag.model.kinds import KINDS, REGRESSION_KINDS, Kind
 from lazybag.model.settings import Settings
 from lazybag.model.summary import LearningCurve
 from lazybag.training.minibatch import Architecture
@@ -38,7 +38,8 @@ FAIR_STEPS, FAIR_EPOCHS = 60, 6  # another kind starts only if time allows each 
 
 def kinds_for(settings: Settings) -> list[Kind]:
     """A fixed width leaves only the first."""
-    return [replace(kind, **settings.overrides()) for kind in (KINDS if settings.chooses_width else KINDS[:1])]
+    kinds = REGRESSION_KINDS if settings.task == "regression" else KINDS
+    return [replace(kind, **settings.overrides()) for kind in (kinds if settings.chooses_width else kinds[:1])]
 
 
 class Race:
@@ -46,8 +47,7 @@ class Race:
         self.workers, self.settings, self.seed, self.progress = workers, settings, seed, progress
         self.data: Rows = workers.data
         self.kinds, self.n_members = kinds_for(settings), settings.members
-        self.calibrator = Calibrator(self.data, self.data.validation)
-        self.chance = -float(self.data.class_shares() @ self.calibrator.log_shares)
+        self.calibrator = calibrator_for(self.data, self.data.validation)
         self.ordered, self.large_groups = sorted_sample(self.data.features), self.data.has_large_groups(MANY_GROUPS)
         self.n_rows, self.n_folds = len(self.data.labels), int(self.data.folds[0].max()) + 1
         self.batch = batch
@@ -56,7 +56,7 @@ class Race:
         self.least_steps = max(10, len(self.data.validation) // (2 * self.batch), self.n_rows // (8 * self.batch))
         self.budget: RowBudget | TimeBudget = RowBudget(self.n_rows, self.n_members)
         self.candidates: list[Candidate] = []  # one for each kind that has entered
-        self.learning_curve = LearningCurve("step", "out-of-bag log loss", [])
+        self.learning_curve = LearningCurve("step", f"out-of-bag {self.calibrator.measure}", [])
         self.rows_seen = self.rows_updated = 0
 
     def run(self, deadline: float = inf) -> Outcome:
@@ -117,7 +117,7 @@ class Race:
     def _enter(self, place: int, wave: int = 0) -> Candidate:
         data, kind = self.data, self.kinds[place].for_table(*self.data.features.shape)
         architecture = Architecture(
-            kind, binned_basis(data.levels, self.ordered, kind.bins, kind.rank), data.n_classes, self.batch
+            kind, binned_basis(data.levels, self.ordered, kind.bins, kind.rank), data.n_classes, self.batch, data.signs
         )
         n_weights = architecture.n_weights * self.n_members * len(self.kinds)
         check_limit("weights", n_weights, MAX_WEIGHTS, "Use fewer columns or members, or a smaller width.")
@@ -126,7 +126,9 @@ class Race:
             Split((first + at // self.n_folds) % len(data.folds), at % self.n_folds) for at in range(self.n_members)
         ]
         starts = [(architecture, np.random.default_rng([self.seed, wave, place, at])) for at in range(self.n_members)]
-        return Candidate(architecture, splits, starts, Patience(self.n_rows, self.chance, architecture.steps_to_select))
+        return Candidate(
+            architecture, splits, starts, Patience(self.n_rows, self.calibrator.chance, architecture.steps_to_select)
+        )
 
     def _steps_left(self, n_running: int) -> float:
         """For each of so many kinds, with enough set aside to score every row twice more for each that has entered."""
@@ -143,7 +145,7 @@ class Race:
     def _race(self, candidates: list[Candidate]) -> Iterator[list[float]]:
         """Train these until they stop. Yield each round's steps, log loss and share of rows backpropagated."""
         least_steps = max(candidate.patience.least_steps for candidate in candidates)
-        patience, mix = Patience(self.n_rows, self.chance, least_steps), None
+        patience, mix = Patience(self.n_rows, self.calibrator.chance, least_steps), None
         while running := [candidate for candidate in candidates if candidate.trainers]:
             steps = max(candidate.trained for candidate in running)
             wanted = max(self.least_steps, GROWTH * steps)
@@ -154,7 +156,7 @@ class Race:
             if len(candidates) > 1:
                 mix = self.calibrator.fit([candidate.leads for candidate in candidates], mix and mix.weights)
             steps, loss = running[0].trained, mix.loss if mix else candidates[0].loss
-            self.progress(self.budget.share_done(), f"step {steps:,}, log loss {loss:.4f}")
+            self.progress(self.budget.share_done(), f"step {steps:,}, {self.calibrator.measure} {loss:.4f}")
             yield [steps, loss, share]
             if patience.is_over(loss, steps):
                 break

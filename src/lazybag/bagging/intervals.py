@@ -1,0 +1,43 @@
+"""A regression's intervals, from its out-of-bag errors. No rows are set aside.
+
+A small bag learns the size of those errors from the same features. Each error over the size that this
+bag expected, again out of bag, is a conformal score. Their quantiles are the factors for each coverage.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lazybag.bagging.outcome import Outcome
+from lazybag.model.bag import LEVELS
+from lazybag.model.settings import Settings
+from lazybag.training.rows import Rows
+
+WIDTH, MEMBERS, EPOCHS = 64, 3, 15
+FLOOR = 0.05  # of the mean error, added to every expected one, so that no interval shrinks to nothing
+CAP = 0.995  # the quantile at which errors are cut, so that a few outliers do not set the sizes
+
+
+def errors_of(data: Rows, outcome: Outcome) -> np.ndarray:
+    """As shares of the span."""
+    return np.abs(outcome.oob[:, 1] - data.targets[:, 1])
+
+
+def rows_for_noise(data: Rows, errors: np.ndarray) -> tuple[Rows, float]:
+    """The rows with the errors' sizes as their target, and the floor in its units."""
+    top = max(float(np.quantile(errors, CAP, method="higher")), 1e-12)
+    shares = np.minimum(errors / top, 1) * 0.8 + 1e-6
+    return data._replace(signs=None).regressing(np.column_stack([1 - shares, shares])), FLOOR * float(shares.mean())
+
+
+def settings_for_noise(settings: Settings, n_rows: int) -> Settings:
+    """Sizes are learnt roughly in a fraction of the time, and that is all that intervals need."""
+    epochs = min(max(EPOCHS, 30_000 // n_rows), settings.max_epochs or 10**9)
+    return replace(settings, width=WIDTH, n_members=MEMBERS, max_epochs=epochs, time_limit=None)
+
+
+def conformal_factors(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each of `LEVELS`, the score that a new row stays within that often."""
+    order, count = np.argsort(scores), weights.sum() ** 2 / np.square(weights).sum()
+    reached = np.cumsum(weights[order]) / weights.sum() * count / (count + 1)
+    return np.interp(LEVELS, np.append(0, reached), np.append(0, scores[order]))
