@@ -102,6 +102,16 @@ def test_a_date_of_hire_keeps_its_worth_for_those_hired_since():
     assert loss(found, X[~old], y[~old]) < 1.02 * loss(plain, X[~old], y[~old])
 
 
+@pytest.mark.parametrize(("days", "kept"), [(1100, True), (200, False)])
+def test_the_level_of_a_steady_drift_is_kept_unless_it_may_be_the_season(days, kept):
+    rng = np.random.default_rng(0)
+    time, x = rng.random(4000), rng.normal(size=4000)
+    X = pd.DataFrame({"day": START + pd.to_timedelta((time * days).round(), "D"), "x": x})
+    y = x + 3 * (time - 0.5) + rng.logistic(size=4000) > 0
+    far = new_bag().fit(X, y).predict_proba(X.assign(day=X.day + pd.Timedelta(days=5 * days)))[:, 1]
+    assert far.mean() == pytest.approx(y[time > 5 / 6].mean() if kept else y.mean(), abs=0.04)
+
+
 def test_the_choice_of_column():
     X, y, _ = sales(200)
     X = X.assign(due=X.sold + pd.to_timedelta(np.arange(200) * 7 % 90, "D"), year=X.sold.dt.year, plan=["a", "b"] * 100)

@@ -15,7 +15,7 @@ from lazybag.bagging.leaks import giveaways
 from lazybag.bagging.outcome import Outcome
 from lazybag.bagging.prepare import Prepared, prepare_bag
 from lazybag.bagging.profiling import make_profile
-from lazybag.bagging.time import rows_for_later, with_later
+from lazybag.bagging.time import at_last_level, rows_for_later, with_later
 from lazybag.encoding.scaling import sample_rows
 from lazybag.inference.importance import MOST_ROWS
 from lazybag.inference.predictor import Predictor
@@ -113,7 +113,7 @@ def conclude(prepared: Prepared, settings: Settings, outcome: Outcome, schedule:
         prepared.encoder, prepared.classes, _bounded(outcome.bag, rows), settings.as_json(), summary, prepared.decision
     )
     if timeline is not None:
-        model = with_later(model, _bounded(later.bag, timeless), rows.features, timeline)
+        model = with_later(model, _bounded(at_last_level(timeless, later, timeline), timeless), rows.features, timeline)
     profile = make_profile(model, rows.features, timeline.periods if timeline else None)
     model = replace(model, profile=profile, left_out=_left_out(prepared, outcome), noise=noise)
     _warn_of_weakness(model, rows, outcome)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lazybag.bagging.outcome import Outcome
 from lazybag.encoding.encoder import Encoder, sample_rows
 from lazybag.encoding.labels import ranks
 from lazybag.inference.predictor import Predictor
@@ -25,6 +26,8 @@ TURNS = 1.9  # that training must have gone round a cycle, before a place in it 
 STRAY = 0.1  # of the period: a few times further than this beyond all others do not move its end
 LAGS = np.geomspace(1 / 256, 1, 9)  # as shares of the period
 STEADY = 0.35  # the horizon of a straight trend is 0.41 of the period
+DRIFT = (0.75, 0.85)  # of the periods' variance that a line must explain for its end to count at all, and in full
+MOST_DRIFT = 2.0  # in a score
 PROBES = 256  # rows on which the lags are tried
 
 
@@ -33,6 +36,7 @@ class Timeline(NamedTuple):
     known: np.ndarray  # bool (rows,): those with a time
     periods: np.ndarray  # int32 (rows,), from 0. A row without a time is in the first.
     hidden: list[int]  # the features that tell the moment
+    seasonal: bool  # the times are dates within a year, so a trend may be only the season
 
 
 def find_timeline(encoder: Encoder, features: np.ndarray, column: int | None) -> Timeline | None:
@@ -63,20 +67,24 @@ def find_timeline(encoder: Encoder, features: np.ndarray, column: int | None) ->
     for at in known:
         both = features[sample][(known[at] & known[time])[sample]]
         if at == time or _rank_correlation(both[:, at], both[:, time]) > IN_STEP:
-            own = encoder.features[at]
-            span = np.ptp(unscaled(own, encoder.scaling, np.array(_extent(times[at]))))
+            own, span = encoder.features[at], _span(encoder, at, times[at])
             parts = ["value", *(part for part, (_, turn) in CYCLES.items() if span < TURNS * turn)]
             hidden += [
                 place
                 for place, other in enumerate(encoder.features)
                 if other.column == own.column and other.part in parts
             ]
-    return Timeline(time, known[time], periods, sorted(hidden))
+    seasonal = time in dates and _span(encoder, time, times[time]) < 0.95 * CYCLES["season"][1]
+    return Timeline(time, known[time], periods, sorted(hidden), seasonal)
 
 
 def _rank_correlation(one: np.ndarray, other: np.ndarray) -> float:
     one, other = ranks(one) - 0.5, ranks(other) - 0.5
     return float(np.sum(one * other) / max(np.sqrt(np.sum(one**2) * np.sum(other**2)), 1e-12))
+
+
+def _span(encoder: Encoder, at: int, times: np.ndarray) -> float:
+    return float(np.ptp(unscaled(encoder.features[at], encoder.scaling, np.array(_extent(times)))))
 
 
 def _extent(times: np.ndarray) -> tuple[float, float]:
@@ -102,6 +110,27 @@ def rows_for_later(data: Rows, timeline: Timeline) -> Rows:
                 np.minimum(owned.searchsorted(own), len(owned) - 1) for own in (homes[data.groups], periods)
             )
     return data._replace(features=features, groups=groups.astype(np.int32), periods=periods.astype(np.int32))
+
+
+def at_last_level(data: Rows, outcome: Outcome, timeline: Timeline) -> Bag:
+    """The bag for later rows, which answers for the mean period. If the periods drifted steadily, for the last.
+
+    That level is kept, and never extended. Anything less than a steady drift is as likely to turn as to last.
+    """
+    rows, bag = np.arange(len(data.labels))[outcome.judged], outcome.bag
+    rows = rows[timeline.known[rows]]
+    periods, proba = timeline.periods[rows], outcome.oob[rows]
+    if timeline.seasonal or len(np.unique(periods)) < PERIODS - 1:
+        return bag
+    truth = data.targets[rows] if data.link else data.labels[rows, None] == np.arange(data.n_classes)
+    each = (periods == np.unique(periods)[:, None]) * data.weights_of(rows)
+    # One step of Newton's method gives each period the offsets that fit it best.
+    offsets = each @ (truth - proba) / (each @ (proba * (1 - proba)) + 1e-12) * (1 - 1 / data.n_classes)
+    offsets, line = (offsets - offsets.mean(axis=0)), np.linspace(-1, 1, len(each))
+    last, sizes = line @ offsets / (line @ line), proba.mean(axis=0) * (1 - proba.mean(axis=0))
+    explained = sizes @ last**2 * (line @ line) / (sizes @ np.square(offsets).sum(axis=0) + 1e-300)
+    kept = np.interp(explained, DRIFT, [0, 1]) * np.clip(last, -MOST_DRIFT, MOST_DRIFT)
+    return replace(bag, head=replace(bag.head, offset=bag.head.offset + kept))
 
 
 def with_later(model: Model, bag: Bag, features: np.ndarray, timeline: Timeline) -> Model:

@@ -171,17 +171,13 @@ def confine(start: int, stop: int, limits: np.ndarray, weights: np.ndarray) -> N
 
 
 @inline
-def errors_from_targets(targets: np.ndarray, link: Link, rule: ErrorRule, signal: np.ndarray) -> bool:
-    """Write the errors of the softmax of the linked scores, and say whether any is beyond the tolerance."""
+def errors_from_targets(targets: np.ndarray, link: Link, objective: int, signal: np.ndarray) -> None:
     for k in range(len(targets)):
         signal[SCORES, k] *= link.gain
     signal[SCORES, len(targets) - 1] += link.centre
-    squash(rule.objective, len(targets), signal)
-    largest = ZERO
+    squash(objective, len(targets), signal)
     for k in range(len(targets)):
         signal[ERRORS, k] = (targets[k] - signal[OUTPUTS, k]) * link.boost
-        largest = max(largest, abs(signal[ERRORS, k]))
-    return largest >= rule.tolerance  # type: ignore[return-value]
 
 
 @inline
@@ -273,11 +269,10 @@ def train_steps(
                 read_curves(weights, curves, work)
             forward(weights, inputs.n_inputs, dropout.masks, steps.shifts[step, at], scores, work)
             if len(targets):
-                wrong = errors_from_targets(targets[row], link, rule, signal)
+                errors_from_targets(targets[row], link, objective, signal)
             else:
                 squash(objective, n_classes, signal)
-                wrong = error_signal(objective, top_only, n_classes, 1, label, margin, tolerance, ZERO, signal)
-            if wrong:
+            if len(targets) or error_signal(objective, top_only, n_classes, 1, label, margin, tolerance, ZERO, signal):
                 to_deltas(objective, n_classes, signal)
                 backward(weights, errors, dropout.boost, gradient, work)
                 if curved:

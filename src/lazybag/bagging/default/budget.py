@@ -16,9 +16,11 @@ def is_hurried(n_rows: int, deadline: float) -> bool:
 class RowBudget:
     """A count of rows for all members together, so that the model does not depend on the machine."""
 
-    def __init__(self, n_rows: int, n_members: int) -> None:
+    def __init__(self, n_rows: int, n_members: int, regression: bool) -> None:
         # A floor for small, hard tables; 180 passes, shared among the members, up to 100,000 rows; then fewer.
-        self._whole = (15e6 + 180 * min(n_rows, sqrt(1e5 * n_rows)) + 10 * n_rows) * n_members / FOLDS
+        # A regression seldom stops by itself, and more than this floor gained it under 2% of its error.
+        floor = 1.5e6 if regression else 15e6
+        self._whole = (floor + 180 * min(n_rows, sqrt(1e5 * n_rows)) + 10 * n_rows) * n_members / FOLDS
         self._spent = 0
 
     def rows_left(self, to_score: int) -> float:

@@ -54,7 +54,7 @@ class Race:
         self.steps_per_epoch = self.n_rows * (1 - 1 / self.n_folds) / self.batch
         # Training outweighs looking at the votes, and a large table is not judged on a sliver of it.
         self.least_steps = max(10, len(self.data.validation) // (2 * self.batch), self.n_rows // (8 * self.batch))
-        self.budget: RowBudget | TimeBudget = RowBudget(self.n_rows, self.n_members)
+        self.budget: RowBudget | TimeBudget = RowBudget(self.n_rows, self.n_members, bool(self.data.link))
         self.candidates: list[Candidate] = []  # one for each kind that has entered
         self.learning_curve = LearningCurve("step", f"out-of-bag {self.calibrator.measure}", [])
         self.rows_seen = self.rows_updated = 0
