@@ -8,6 +8,7 @@ import subprocess
 import sys
 import warnings
 from collections.abc import Callable
+from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import median
@@ -18,13 +19,14 @@ from typing import Any
 import numpy as np
 import onnxruntime
 import polars as pl
+from catboost import Pool
 from threadpoolctl import threadpool_limits
 
 from benchmarks.data import load_table
 from benchmarks.generated import generate
-from benchmarks.peers import PEERS, as_categories
+from benchmarks.peers import PEERS, as_categories, text_columns
 from benchmarks.records import ROOT, Records, fill_in, markdown
-from lazybag import LazyBagClassifier, load, select_width
+from lazybag import LazyBagClassifier, LazyBagRegressor, load, select_width
 
 PAGE = ROOT / "docs/benchmarks.md"
 SHAPES = {  # rows, number columns, text columns, classes
@@ -34,7 +36,8 @@ SHAPES = {  # rows, number columns, text columns, classes
     "30 classes": (3_000, 12, 0, 30),
     "text": (5_000, 3, 20, 2),
 }
-MANY = 100_000
+MANY, EXPLAINED = 100_000, 1_000
+CHECKED = (1, 100, 1_000, MANY)
 CATBOOST_SCRIPT = """import catboost, pandas
 X = pandas.read_csv("iris.csv")
 y = X.pop("class")
@@ -59,12 +62,12 @@ def forms(frame: pl.DataFrame) -> dict[str, Any]:
     return {"NumPy": np.ascontiguousarray(frame.to_numpy()), "pandas": frame.to_pandas(), "polars": frame}
 
 
-def predictions(model: Any, name: str, many: dict[str, Any]) -> dict[str, float]:
-    found = {}
+def predictions(model: Any, name: str, many: dict[str, Any], method: str = "predict_proba") -> dict[str, float]:
+    found, predict = {}, getattr(model, method)
     for form, X in many.items():
         one = X[:1]
-        found[f"predict 1 row, {form}|{name}"] = timed(lambda one=one: model.predict_proba(one), 0.05)
-        found[f"predict 100,000, {form}|{name}"] = timed(lambda X=X: model.predict_proba(X))
+        found[f"predict 1 row, {form}|{name}"] = timed(lambda one=one: predict(one), 0.05)
+        found[f"predict 100,000, {form}|{name}"] = timed(lambda X=X: predict(X))
     return found
 
 
@@ -76,6 +79,10 @@ def peer_times(shape: str, name: str) -> dict[str, float]:
     if name == "catboost":
         plain = model.predict_proba
         model.predict_proba = lambda X: plain(X, thread_count=1)
+        some = Pool(many_pandas[:EXPLAINED], cat_features=text_columns(X))
+        found["explain 1,000|catboost"] = timed(
+            lambda: model.get_feature_importance(some, type="ShapValues", thread_count=1)
+        )
     inputs = {"pandas": many_pandas} | ({} if SHAPES[shape][2] else {"NumPy": forms(many)["NumPy"]})
     return found | predictions(model, name, inputs)
 
@@ -104,17 +111,51 @@ def bag_times(shape: str, recipe: str, folder: str) -> dict[str, float]:
         ),
     }
     found |= {f"{job}|{recipe}": timed(work) for job, work in jobs.items()}
-    options = onnxruntime.SessionOptions()
+    found |= onnx_times(folder, many, recipe)
+    if recipe == "default":
+        found["explain 1,000|default"] = timed(lambda: bag.explain(many[:EXPLAINED]))
+        started, net = perf_counter(), bag.distill(X)
+        found["distill|default"] = perf_counter() - started
+        found |= predictions(net, "distilled", {"NumPy": forms(many)["NumPy"]})
+    return found
+
+
+def onnx_times(folder: str, many: pl.DataFrame, name: str) -> dict[str, float]:
+    options, found = onnxruntime.SessionOptions(), {}
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(Path(folder, "graph.onnx"), options)
     for label, rows in (("1 row", 1), ("1,000", 1_000)):
         feed = {wanted.name: many[wanted.name][:rows].to_numpy()[:, None] for wanted in session.get_inputs()}
         session.run(None, feed)  # which grows the runtime's pool of memory
-        found[f"predict {label}, ONNX|{recipe}"] = timed(lambda feed=feed: session.run(None, feed), 0.1)
-    if recipe == "default":
-        started, net = perf_counter(), bag.distill(X)
-        found["distill|default"] = perf_counter() - started
-        found |= predictions(net, "distilled", {"NumPy": forms(many)["NumPy"]})
+        found[f"predict {label}, ONNX|{name}"] = timed(lambda feed=feed: session.run(None, feed), 0.1)
+    return found
+
+
+def regressor_times(shape: str, folder: str) -> dict[str, float]:
+    """The target is the class's number plus noise."""
+    (X, labels), many = generate(*SHAPES[shape]), generate(MANY, *SHAPES[shape][1:], seed=1)[0]
+    y, bag = labels + np.random.default_rng(0).normal(0, 0.2, len(X)), LazyBagRegressor(n_jobs=1, random_state=0)
+    found = {f"fit, {form}|regressor": timed(lambda own=own: bag.fit(own, y)) for form, own in forms(X).items()}
+    found |= predictions(bag, "regressor", forms(many), "predict")
+    found["predict 100,000, polars|regressor's intervals"] = timed(lambda: bag.predict_interval(many))
+    X.with_columns(label=y).write_csv(Path(folder, "train.csv"))
+    for job, words in ("fit", "fit train.csv -o model"), ("predict 100,000", "predict model many.csv --interval 0.9"):
+        found[f"{job}, command|regressor"] = timed(
+            lambda words=words: command(folder, "-m", "lazybag", *words.split(), "--n-jobs", "1")
+        )
+    bag.to_onnx(Path(folder, "graph.onnx"))
+    return found | onnx_times(folder, many, "regressor")
+
+
+def check_cost(shape: str) -> dict[str, float]:
+    """The check of new rows, as a share of the time to predict them."""
+    (X, y), many = generate(*SHAPES[shape]), generate(MANY, *SHAPES[shape][1:], seed=1)[0]
+    bag, found = LazyBagClassifier(n_jobs=1, random_state=0).fit(X, y), {}
+    for n_rows in CHECKED:
+        rows = forms(many[:n_rows])["pandas" if SHAPES[shape][2] else "NumPy"]
+        values_of = bag._fit.model.encoder.read(rows)[1]
+        check = timed(partial(bag._predictor.watch.check, values_of, n_rows), 0.02)
+        found[f"check {n_rows}"] = check / timed(partial(bag.predict_proba, rows), 0.05)
     return found
 
 
@@ -123,6 +164,7 @@ def shape_times(shape: str) -> dict[str, float]:
         matrix = np.ones((1024, 1024), dtype=np.float32)
         found = peer_times(shape, "catboost") | peer_times(shape, "lightgbm")
         found |= bag_times(shape, "default", folder) | bag_times(shape, "paper", folder)
+        found |= regressor_times(shape, folder) | check_cost(shape)
         found["matrix rate"] = 2 * 1024**3 / timed(lambda: matrix @ matrix)
     return found
 
@@ -180,6 +222,8 @@ def main() -> None:
     rows = [[*key.split("|"), *(shown(found.get(key)) for found in results)] for key in keys]
     fill_in(PAGE, "interfaces", markdown(["Job", "Model", *SHAPES], rows, 2))
     fill_in(PAGE, "rate", matrix_shares(results))
+    rows = [[f"{n_rows:,}", *(f"{found[f'check {n_rows}']:.1%}" for found in results)] for n_rows in CHECKED]
+    fill_in(PAGE, "check", markdown(["Rows", *SHAPES], rows))
     fill_in(PAGE, "start", start_up())
 
 

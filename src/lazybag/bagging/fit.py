@@ -10,7 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from lazybag.bagging.intervals import conformal_factors, errors_of, rows_for_noise, settings_for_noise
+from lazybag.bagging.intervals import (
+    conformal_factors,
+    errors_of,
+    gain_of_averaging,
+    rows_for_noise,
+    settings_for_noise,
+)
 from lazybag.bagging.leaks import giveaways
 from lazybag.bagging.outcome import Outcome
 from lazybag.bagging.prepare import Prepared, prepare_bag
@@ -95,6 +101,8 @@ def conclude(prepared: Prepared, settings: Settings, outcome: Outcome, schedule:
         )
         for at, (own, judged) in enumerate(votes)
     ]
+    if noise is not None:
+        noise.factors[0] *= gain_of_averaging(rows, outcome)
     summary = Summary(
         rows=len(everyone),
         class_counts=[] if rows.link else np.bincount(rows.labels).tolist(),
@@ -141,7 +149,7 @@ def _reach(noise: Any, bag: int, sizes: np.ndarray, coverage: float) -> np.ndarr
 
 def _left_out(prepared: Prepared, outcome: Outcome) -> LeftOut:
     rows = np.arange(len(prepared.rows.labels))[sample_rows(len(prepared.rows.labels), MOST_ROWS)]
-    voters = np.array([bits[rows // 8] >> (7 - rows % 8) & 1 for bits in outcome.left_out], dtype=bool)
+    voters = outcome.voters(rows)
     rows, voters = rows[voters.any(axis=0)], voters[:, voters.any(axis=0)]
     return LeftOut(rows if prepared.counted is None else prepared.counted[rows], np.packbits(voters, axis=1))
 

@@ -9,10 +9,13 @@ from dataclasses import replace
 import numpy as np
 
 from lazybag.bagging.outcome import Outcome
+from lazybag.encoding.scaling import sample_rows
+from lazybag.inference.reference import dense_scores
 from lazybag.model.bag import LEVELS
 from lazybag.model.settings import Settings
 from lazybag.training.rows import Rows
 
+PROBED = 1_500  # rows
 WIDTH, MEMBERS, EPOCHS = 64, 3, 15
 FLOOR = 0.05  # of the mean error, added to every expected one, so that no interval shrinks to nothing
 CAP = 0.995  # the quantile at which errors are cut, so that a few outliers do not set the sizes
@@ -41,3 +44,18 @@ def conformal_factors(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     order, count = np.argsort(scores), weights.sum() ** 2 / np.square(weights).sum()
     reached = np.cumsum(weights[order]) / weights.sum() * count / (count + 1)
     return np.interp(LEVELS, np.append(0, reached), np.append(0, scores[order]))
+
+
+def gain_of_averaging(data: Rows, outcome: Outcome) -> float:
+    """The whole bag's error, as a share of that out of bag, where one member of each kind answers.
+
+    The members' scatter is measured on rows that they trained on. That understates it, so the share errs high.
+    """
+    rows = np.arange(len(data.labels))[sample_rows(len(data.labels), PROBED)]
+    bag, unseen = outcome.bag, outcome.voters(rows)
+    others = np.roll(unseen, 1, axis=1)
+    if not (apart := ~(unseen & others).any(axis=0)).any():
+        return 1.0
+    scores = np.concatenate([dense_scores(stack, False, data.features[rows[apart]]) for stack in bag.stacks])
+    scatter = np.square(bag.answer(scores, others[:, apart]) - bag.answer(scores, ~unseen[:, apart]))[:, 1].mean()
+    return float(np.sqrt(max(1 - scatter / (np.square(errors_of(data, outcome)).mean() + 1e-300), 0.5)))

@@ -19,6 +19,10 @@ class Outcome(NamedTuple):
     weakness: str = ""  # what to warn of, if this bag is the one chosen
     votes: np.ndarray | None = None  # the shares of votes, if `oob` has been recalibrated
 
+    def voters(self, rows: np.ndarray) -> np.ndarray:
+        """bool (members, rows): which members left each of these rows out."""
+        return np.array([bits[rows // 8] >> (7 - rows % 8) & 1 for bits in self.left_out], dtype=bool)
+
 
 def with_rivals(outcomes: list[Outcome], chosen: int) -> Outcome:
     """The chosen one of several bags, with the others listed as architectures that were tried."""

@@ -129,6 +129,7 @@ def at_last_level(data: Rows, outcome: Outcome, timeline: Timeline) -> Bag:
     offsets, line = (offsets - offsets.mean(axis=0)), np.linspace(-1, 1, len(each))
     last, sizes = line @ offsets / (line @ line), proba.mean(axis=0) * (1 - proba.mean(axis=0))
     explained = sizes @ last**2 * (line @ line) / (sizes @ np.square(offsets).sum(axis=0) + 1e-300)
+    last *= 1 - 1 / len(each)  # each period was compared with the others alone, which magnifies its offsets
     kept = np.interp(explained, DRIFT, [0, 1]) * np.clip(last, -MOST_DRIFT, MOST_DRIFT)
     return replace(bag, head=replace(bag.head, offset=bag.head.offset + kept))
 
