@@ -45,6 +45,6 @@ def test_columns_of_older_files_read_cells_as_they_did_also_when_saved_again():
     column = {"name": "c", "type": "number", "style": "", "lenient": True, "codes": {}, "gaps": 1, "note": ""}
     described = {"columns": [column], "cells": [[0, "value", 0, 0.0, 1.0, 9.0]], "scaling": "range", "named": True}
     for _ in range(2):
-        encoder = rebuild_encoder(described)
+        encoder = rebuild_encoder(described, {})
         assert encoder.transform(pd.DataFrame({"c": ["50-", "<5", "3"]})).ravel().tolist() == [-50, 9, 3]
-        described = json.loads(json.dumps(describe_encoder(encoder)))
+        described = json.loads(json.dumps(describe_encoder(encoder, {})))

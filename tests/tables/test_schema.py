@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from lazybag import read_table
-from lazybag.encoding.encoder import fit_encoder
+from lazybag.encoding.encoder import fit_encoder, warn_of_columns
 from lazybag.encoding.labels import as_vector, encode_labels
 from lazybag.files.reading import read_file
 from lazybag.tables.frames import as_table
@@ -33,7 +33,9 @@ def file(tmp_path):
 
 
 def fit(X, **types):
-    return fit_encoder(as_table(X) if hasattr(X, "columns") else read_file(X).table("class"), "robust", types)[0]
+    encoder = fit_encoder(as_table(X) if hasattr(X, "columns") else read_file(X).table("class"), "robust", types)[0]
+    warn_of_columns(encoder)
+    return encoder
 
 
 def values(encoder, X):

@@ -110,7 +110,7 @@ def conclude(prepared: Prepared, settings: Settings, outcome: Outcome, schedule:
         weighted=rows.weights is not None,
         oob=measures[0],
         later=measures[1] if timeline else None,
-        fingerprint=fingerprint(rows.features),
+        fingerprint=prepared.fingerprint,
         label_fingerprint=fingerprint(prepared.truth),
         giveaways=giveaways(prepared.encoder, rows.features, rows.labels),
         backpropagated=outcome.backpropagated,
@@ -151,7 +151,8 @@ def _left_out(prepared: Prepared, outcome: Outcome) -> LeftOut:
     rows = np.arange(len(prepared.rows.labels))[sample_rows(len(prepared.rows.labels), MOST_ROWS)]
     voters = outcome.voters(rows)
     rows, voters = rows[voters.any(axis=0)], voters[:, voters.any(axis=0)]
-    return LeftOut(rows if prepared.counted is None else prepared.counted[rows], np.packbits(voters, axis=1))
+    scores = prepared.rows.features[rows[:, None], prepared.encoder.scored] if prepared.encoder.scored else None
+    return LeftOut(rows if prepared.counted is None else prepared.counted[rows], np.packbits(voters, axis=1), scores)
 
 
 def _bounded(bag: Bag, rows: Rows) -> Bag:

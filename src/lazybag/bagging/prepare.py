@@ -8,18 +8,21 @@ import numpy as np
 
 from lazybag.bagging.copies import find_copies
 from lazybag.bagging.counts import count_repeats, find_cases
-from lazybag.bagging.time import Timeline, find_timeline
-from lazybag.encoding.encoder import Encoder, fit_encoder
+from lazybag.bagging.scores.adding import Scorer
+from lazybag.bagging.time import Timeline, find_timeline, rows_for_later
+from lazybag.encoding.column_types import chosen_types
+from lazybag.encoding.encoder import Encoder, fit_encoder, warn_of_columns
 from lazybag.encoding.labels import as_amounts, as_vector, distinct, encode_labels, quartiles, row_weights
 from lazybag.encoding.scaling import Scaling
 from lazybag.model.amounts import Amount
 from lazybag.model.choice import Choice, usual_choice
+from lazybag.model.metrics import fingerprint
 from lazybag.model.monotone import feature_signs
 from lazybag.model.settings import Settings
 from lazybag.tables.frames import Table, as_table
-from lazybag.tables.infer import IDENTIFIES, find_column
+from lazybag.tables.infer import find_column
 from lazybag.training.rows import Rows
-from lazybag.utils.checks import listed, warn
+from lazybag.utils.checks import listed
 from lazybag.utils.threads import count_threads
 
 
@@ -35,6 +38,7 @@ class Prepared:
     truth: np.ndarray  # the rows' labels or, in a regression, their targets
     decision: Choice | Amount
     timeline: Timeline | None = None
+    fingerprint: int = 0  # of the features that the encoder gives these rows, which are not cross-fitted
 
 
 def prepare(
@@ -68,20 +72,14 @@ def prepare(
         encoder, features = scaling, scaling.transform(kept)
     else:
         encoder, features = fit_encoder(kept, scaling, column_types, n_threads, keep)
-        _warn_of_ignored(encoder)
+        if scaling == "range":  # or else `prepare_bag` may still find a use for a column
+            warn_of_columns(encoder)
     rows = Rows(features, labels, weights, encoder.levels, 2 if classes is None else len(classes))
     if classes is None:
         return Prepared(
             table, counted, encoder, np.array(amount), rows.regressing(amount.targets(truth)), truth, amount
         )
     return Prepared(table, counted, encoder, classes, rows, labels, Choice())
-
-
-def _warn_of_ignored(encoder: Encoder) -> None:
-    if keys := [column.name for column in encoder.columns if column.note == IDENTIFIES and column.type == "ignored"]:
-        warn(f"Ignored {listed(keys)}: such a column {IDENTIFIES}. Give it a type to use it.")
-    if not encoder.features:
-        warn("No column is of any use, so the model can only give one answer to all.")
 
 
 def known_labels(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -110,27 +108,43 @@ def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: 
         settings.task,
     )
     counted = slice(None) if prepared.counted is None else prepared.counted
+    chosen = chosen_types(table.names, settings.column_types)
+    scorer = Scorer(_counted_table(prepared), prepared.encoder, prepared.rows.features, chosen)
     if groups is not None:
         names, groups = distinct(as_vector(groups, "groups", table.n_rows)[counted], "groups")
         if len(names) < 2:
             raise ValueError("All rows are in one group, so none can be left out. Give at least two groups.")
-    elif sample_weight is not None and (cases := find_cases(prepared.rows)) is not None:
+    elif sample_weight is not None and (cases := find_cases(scorer.told_apart(prepared.rows)[0])) is not None:
         if (repeats := count_repeats(np.asarray(sample_weight, dtype=float)[counted], cases)) is not None:
             prepared = _spread(prepared, repeats, settings.column_types, keep)
+            keys = {at: "ignored" for at, column in enumerate(prepared.encoder.columns) if column.type == "ignored"}
+            scorer = Scorer(_counted_table(prepared), prepared.encoder, prepared.rows.features, chosen | keys)
         elif cases.any():
             groups = cases
-    rows = prepared.rows
     if groups is None:
-        columns = np.array([feature.column for feature in prepared.encoder.features])
+        rows, columns = scorer.told_apart(prepared.rows)
         groups = find_copies(rows.features, rows.levels, rows.labels, columns)
-    decision, timeline = (
-        prepared.decision,
-        None if wanted is None else find_timeline(prepared.encoder, rows.features, time),
-    )
+    prepared = _with_scores(replace(prepared, rows=prepared.rows._replace(groups=groups)), scorer)
+    rows, decision = prepared.rows, prepared.decision
+    timeline = None if wanted is None else find_timeline(prepared.encoder, rows.features, time)
+    if timeline is not None and (scored := prepared.encoder.scored):
+        timeline = timeline._replace(scores=(scored, scorer.again(rows_for_later(rows, timeline))))
     if isinstance(decision, Choice):
         decision = usual_choice(np.bincount(rows.labels)).changed(prepared.classes, settings.positive, settings.costs)
     signs = feature_signs(prepared.encoder, settings, decision, timeline.feature if timeline else None)
-    return replace(prepared, rows=rows._replace(groups=groups, signs=signs), timeline=timeline, decision=decision)
+    return replace(prepared, rows=rows._replace(signs=signs), timeline=timeline, decision=decision)
+
+
+def _counted_table(prepared: Prepared) -> Table:
+    return prepared.table if prepared.counted is None else prepared.table.take(prepared.counted)
+
+
+def _with_scores(prepared: Prepared, scorer: Scorer) -> Prepared:
+    features, final = scorer.fit(prepared.rows)
+    if scorer.encoder.scaling != "range":
+        warn_of_columns(scorer.encoder)
+    rows = prepared.rows._replace(features=features, levels=scorer.encoder.levels)
+    return replace(prepared, encoder=scorer.encoder, rows=rows, fingerprint=fingerprint(final))
 
 
 def _spread(

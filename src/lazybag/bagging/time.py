@@ -37,11 +37,16 @@ class Timeline(NamedTuple):
     periods: np.ndarray  # int32 (rows,), from 0. A row without a time is in the first.
     hidden: list[int]  # the features that tell the moment
     seasonal: bool  # the times are dates within a year, so a trend may be only the season
+    scores: tuple[list[int], np.ndarray] | None = None  # some features, and their values when cross-fitted by period
 
 
 def find_timeline(encoder: Encoder, features: np.ndarray, column: int | None) -> Timeline | None:
     """`column` is the user's choice. Otherwise it is the date that the rows are sorted by, or else the latest."""
-    values = {own.column: at for at, own in enumerate(encoder.features) if own.part == "value"}
+    values = {
+        own.column: at
+        for at, own in enumerate(encoder.features)
+        if own.part == "value" and encoder.columns[own.column].type != "text"
+    }
     dates = [at for own, at in values.items() if encoder.columns[own].type == "date"]
     chosen = [] if column not in values else [values[column]]
     known = {at: is_filled(encoder, features, at) for at in dates + chosen}
@@ -56,7 +61,11 @@ def find_timeline(encoder: Encoder, features: np.ndarray, column: int | None) ->
         unfit = encoder.columns[column]
         raise ValueError(
             f"Column {unfit.name!r} cannot order the rows in time, because it "
-            + ("is a category. " if unfit.type == "category" else "is ignored or has only one value. ")
+            + (
+                "is a category, or text. "
+                if unfit.type in ("category", "text")
+                else "is ignored or has only one value. "
+            )
             + "Choose a column of dates or numbers, or give this one such a type."
         )
     if time is None:
@@ -97,6 +106,8 @@ def rows_for_later(data: Rows, timeline: Timeline) -> Rows:
     """The rows without the moment, in groups that are left out a period at a time."""
     features, periods = data.features.copy(), timeline.periods
     features[:, timeline.hidden] = np.where(data.levels[timeline.hidden], -1, 0)
+    if timeline.scores is not None:
+        features[:, timeline.scores[0]] = timeline.scores[1]
     groups = periods
     if data.groups is not None:
         # Each group goes to one period: by its rows' mean period, in turn, so that the periods get equal shares.

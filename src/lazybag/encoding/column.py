@@ -1,6 +1,6 @@
 """What each type of column provides: its fitting, its transform, and its parts of the model file and of the graph."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Protocol, Self
 
@@ -20,6 +20,8 @@ class Graph(Protocol):
     def __call__(self, operator: str, *operands: Any, **attributes: Any) -> str: ...
 
     def double(self, operand: str) -> str: ...
+
+    def once(self, build: Callable[[Any, str], Any], operand: str) -> Any: ...
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from lazybag.encoding.category import Category
 from lazybag.encoding.column import ColumnEncoder
 from lazybag.encoding.date import Date
 from lazybag.encoding.number import Number
+from lazybag.encoding.text import Text
 from lazybag.tables.infer import find_column
 from lazybag.utils.checks import listed
 
@@ -13,6 +14,7 @@ TYPES: dict[str, type[ColumnEncoder]] = {
     "number": Number,
     "category": Category,
     "date": Date,
+    "text": Text,
     "ignored": ColumnEncoder,
 }
 CHOICES = (*TYPES, *(f"{name}-{style}" for name, kind in TYPES.items() for style in kind.styles))

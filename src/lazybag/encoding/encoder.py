@@ -1,7 +1,7 @@
 """From a table to its features: float32, (rows, features), C order."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import accumulate, chain
@@ -9,8 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from lazybag.encoding.category import Category
 from lazybag.encoding.column import ColumnEncoder
 from lazybag.encoding.column_types import TYPES, chosen_types
+from lazybag.encoding.combinations import Combinations
+from lazybag.encoding.lookup import SCORE
 from lazybag.encoding.number import Number
 from lazybag.encoding.scaling import SAMPLE, Feature, Part, Scaler, Scaling, Values, infinity_error
 from lazybag.encoding.scaling import sample_rows as sample_rows
@@ -31,6 +34,17 @@ class Encoder:
     scaling: Scaling
     named: bool
     separator: str | None = None  # of the file of training: empty if there was none, None if that is not known
+    combinations: Combinations | None = None
+
+    @cached_property
+    def combined(self) -> dict[int, Category]:
+        """The columns that `combinations` scores."""
+        return {at: own for at, own in enumerate(self.columns) if isinstance(own, Category) and own.n_scores}
+
+    @cached_property
+    def scored(self) -> list[int]:
+        """The features that were learnt from the labels, and so flatter the rows of training."""
+        return [at for at, feature in enumerate(self.features) if feature.part.startswith(SCORE)]
 
     @cached_property
     def used(self) -> list[int]:
@@ -63,11 +77,13 @@ class Encoder:
         if table.matrix is not None and self._all_numbers:
             return table.n_rows, partial(_from_matrix, table.matrix, positions)
         reader, raws = Reader(table), map(table.column, positions.tolist())
-        sources = [
-            own for at, raw in zip(self.used, raws, strict=True) for own in self.columns[at].sources(raw, reader)
-        ]
+        sources = {at: self.columns[at].sources(raw, reader) for at, raw in zip(self.used, raws, strict=True)}
         reader.check_locale(self.separator)
-        return table.n_rows, partial(_from_columns, sources)
+        if self.combinations is not None:
+            shares = self.combinations.scores(np.array([sources[at][1] for at in self.combined]))
+            for at, own in zip(self.combined, shares, strict=True):
+                sources[at][1 : 1 + len(own)] = own
+        return table.n_rows, partial(_from_columns, list(chain(*sources.values())))
 
     def locate(self, table: Table) -> np.ndarray:
         """Where each used column is in `table`: by name if both sides have names, else by position."""
@@ -88,6 +104,9 @@ class Encoder:
                 "as input. Give the same columns as in training."
             )
         return self._positions
+
+    def from_sources(self, n_rows: int, sources: list[np.ndarray], n_threads: int = 1) -> np.ndarray:
+        return self.all_features(n_rows, partial(_from_columns, sources), n_threads)
 
     def all_features(self, n_rows: int, values_of: Values, n_threads: int = 1) -> np.ndarray:
         features = np.empty((n_rows, len(self.features)), dtype=np.float32)
@@ -145,6 +164,10 @@ def fit_encoder(
     """The encoder of a training table, and the table's features. No column in `keep` is taken for an identifier."""
     check_unique(table.names)
     chosen = chosen_types(table.names, column_types)
+    if scaling == "range" and "text" in chosen.values():
+        raise ValueError(
+            "Only the default recipe reads text. Use it, or give the column the type 'category' or 'ignored'."
+        )
     inspector = Inspector(table, MAX_CATEGORIES[scaling])
 
     def study(at: int) -> tuple[ColumnEncoder, list[Feature], list[np.ndarray]]:
@@ -167,18 +190,21 @@ def fit_encoder(
     n_threads = n_threads if table.n_rows > SAMPLE else 1
     columns, features, sources = zip(*each(study, range(len(table.names)), n_threads), strict=True)
     encoder = Encoder(columns, tuple(chain(*features)), scaling, table.named, table.separator)
-    _warn_of_notes(columns)
-    return encoder, encoder.all_features(table.n_rows, partial(_from_columns, list(chain(*sources))), n_threads)
+    return encoder, encoder.from_sources(table.n_rows, list(chain(*sources)), n_threads)
 
 
-def _warn_of_notes(columns: Sequence[ColumnEncoder]) -> None:
-    """What the command line prints beside a column's name. Identifiers have a warning of their own."""
-    noted = [column for column in columns if column.note not in ("", IDENTIFIES, "as asked")]
+def warn_of_columns(encoder: Encoder) -> None:
+    """What the command line prints beside a column's name."""
+    noted = [column for column in encoder.columns if column.note not in ("", IDENTIFIES, "as asked")]
     for column in [column for column in noted if column.type not in ("category", "ignored")][:40]:
         warn(f"Column {column.name!r}: {column.note}.")
     for kind, heading in (("category", "Categories"), ("ignored", "Ignored")):
         if notes := [f"{column.name!r} ({column.note})" for column in noted if column.type == kind]:
             warn(f"{heading}: {some(notes, 40)}.")
+    if keys := [column.name for column in encoder.columns if column.note == IDENTIFIES and column.type == "ignored"]:
+        warn(f"Ignored {listed(keys)}: such a column {IDENTIFIES}. Give it a type to use it.")
+    if not encoder.features:
+        warn("No column is of any use, so the model can only give one answer to all.")
 
 
 def _reason_to_ignore(column: ColumnEncoder, sources: list[np.ndarray], scaling: Scaling, keep: bool) -> str:

@@ -1,17 +1,28 @@
-"""An encoder as JSON values, and back."""
+"""An encoder as JSON values and arrays, and back."""
 
+from collections import defaultdict
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from lazybag.encoding.column_types import TYPES
+from lazybag.encoding.combinations import Combinations
 from lazybag.encoding.encoder import Encoder
 from lazybag.encoding.scaling import Feature
 from lazybag.utils.checks import fits, require
 
 
-def describe_encoder(encoder: Encoder) -> dict[str, Any]:
+def describe_encoder(encoder: Encoder, tensors: dict[str, np.ndarray]) -> dict[str, Any]:
+    """Its arrays are added to `tensors`."""
+    columns = [column.describe() for column in encoder.columns]
+    for at, column in enumerate(columns):
+        arrays = [name for name, value in column.items() if isinstance(value, np.ndarray)]
+        tensors |= {f"column{at}.{name}": column.pop(name) for name in arrays}
+    if encoder.combinations is not None:
+        tensors |= {f"combinations.{name}": array for name, array in encoder.combinations._asdict().items()}
     return {
-        "columns": [column.describe() for column in encoder.columns],
+        "columns": columns,
         "cells": encoder.features,
         "scaling": encoder.scaling,
         "named": encoder.named,
@@ -19,10 +30,17 @@ def describe_encoder(encoder: Encoder) -> dict[str, Any]:
     }
 
 
-def rebuild_encoder(described: dict[str, Any]) -> Encoder:
+def rebuild_encoder(described: dict[str, Any], tensors: dict[str, np.ndarray]) -> Encoder:
     """Raises if the values do not hang together. It takes those of every format version."""
     require(all(column["type"] in TYPES for column in described["columns"]), "column types")
-    columns = tuple(TYPES[column["type"]](**{"legacy": True} | column) for column in described["columns"])
+    arrays: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+    for name, array in tensors.items():
+        owner, _, field = name.partition(".")
+        arrays[owner][field] = array
+    columns = tuple(
+        TYPES[column["type"]](**{"legacy": True} | column | arrays[f"column{at}"])
+        for at, column in enumerate(described["columns"])
+    )
     features = tuple(Feature(*feature) for feature in described["cells"])
     require(described["scaling"] in ("robust", "range"), "scalings")
     for column in columns:
@@ -32,4 +50,11 @@ def rebuild_encoder(described: dict[str, Any]) -> Encoder:
         require(fits(feature.column, int) and 0 <= feature.column < len(columns), "features")
         part = columns[feature.column].parts.get(feature.part)
         require(part and feature.levels == part.levels and fits(list(feature[3:]), [float]), "features")
-    return Encoder(columns, features, described["scaling"], described["named"], described.get("separator"))
+    combinations = Combinations(**arrays["combinations"]) if arrays["combinations"] else None
+    encoder = Encoder(
+        columns, features, described["scaling"], described["named"], described.get("separator"), combinations
+    )
+    require(bool(combinations) == bool(encoder.combined) and set(encoder.combined) <= set(encoder.used), "combinations")
+    if combinations is not None:
+        combinations.check([column.n_scores for column in encoder.combined.values()])
+    return encoder

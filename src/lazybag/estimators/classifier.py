@@ -44,7 +44,7 @@ class LazyBagClassifier(ClassifierParameters, Classifier, TableBag):
         What it costs to miss a row of each class; 1 if not given. `predict` then gives the class of least
         expected cost. The probabilities do not change.
     column_types : dict, optional
-        From a column's name or position to ``"number"``, ``"category"``, ``"date"`` or ``"ignored"``.
+        From a column's name or position to ``"number"``, ``"category"``, ``"date"``, ``"text"`` or ``"ignored"``.
     time_column : "auto", None, or a column's name or position, default="auto"
         The date or number that orders the rows in time. Rows later than training are then answered by
         members that do not extend its wiggles. ``"auto"`` takes the date by which the rows are sorted, or

@@ -191,7 +191,7 @@ class NetClassifier(Classifier, TableEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """Plain arrays and builtins, which later releases can open."""
-        encoder = {"_encoder": json.dumps(describe_encoder(self._encoder))} if "_encoder" in vars(self) else {}
+        encoder = {"_encoder": json.dumps(describe_encoder(self._encoder, {}))} if "_encoder" in vars(self) else {}
         return vars(self) | encoder | {"_version": PICKLE_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -200,7 +200,7 @@ class NetClassifier(Classifier, TableEstimator):
         self.__dict__.update(vars(NetClassifier()) | state)  # a setting that is newer than the pickle takes its default
         del self.__dict__["_version"]
         if "_encoder" in state:
-            self._encoder = rebuild_encoder(json.loads(state["_encoder"]))
+            self._encoder = rebuild_encoder(json.loads(state["_encoder"]), {})
 
     def outputs(self, X: Any) -> np.ndarray:
         """Each class's sigmoid output, of shape (n_rows, n_classes)."""

@@ -31,7 +31,11 @@ def check_model(model: Model) -> None:
         _check_profile(model.profile, model.encoder)
     _check_decision(model)
     if model.left_out is not None:
-        rows, bits = model.left_out
+        rows, bits, scores = model.left_out
+        require((scores is None) == (not model.encoder.scored), "splits")
+        if scores is not None:
+            require(scores.dtype == np.float32 and scores.shape == (len(rows), len(model.encoder.scored)), "splits")
+            require((np.abs(scores) <= FAR).all(), "splits")
         require(rows.dtype == np.int64 and rows.ndim == 1 and (rows >= 0).all(), "splits")
         require(bits.dtype == np.uint8 and bits.shape == (model.bag.n_members, -(-len(rows) // 8)), "splits")
     Settings.from_json(model.settings)

@@ -39,9 +39,9 @@ def save_model(model: Model, path: str | Path) -> None:
 
 
 def to_bytes(model: Model) -> bytes:
-    kind, tensors = model.classes.dtype, {}
+    kind, tensors = model.classes.dtype, Tensors()
     # A tensor, because safetensors caps the metadata at 100 MB and categories can fill more.
-    tensors["encoder"] = np.frombuffer(_json(describe_encoder(model.encoder)).encode(), np.uint8)
+    tensors["encoder"] = np.frombuffer(_json(describe_encoder(model.encoder, tensors)).encode(), np.uint8)
     described = {
         "written_by": __version__,
         "classes": [label.item() if isinstance(label, np.generic) else label for label in model.classes.tolist()],
@@ -58,7 +58,7 @@ def to_bytes(model: Model) -> bytes:
         tensors["noise.factors"] = noise.factors
     for name in ARRAYS:
         if (part := getattr(model, name)) is not None:
-            tensors |= {f"{name}.{field}": array for field, array in part._asdict().items()}
+            tensors |= {f"{name}.{field}": array for field, array in part._asdict().items() if array is not None}
     text, tensors = _json(described), {name: np.ascontiguousarray(array) for name, array in tensors.items()}
     metadata = {"format": FORMAT, "format_version": str(FORMAT_VERSION), "model": text}
     header, data = _split(save(tensors))
@@ -142,7 +142,7 @@ def _from_version_2(described: dict[str, Any]) -> dict[str, Any]:
 
 
 def _assemble(described: dict[str, Any], tensors: Tensors) -> Model:
-    encoder = rebuild_encoder(described)
+    encoder = rebuild_encoder(described, tensors)
     if described["classes_dtype"] not in {"str", "object", "bool"} | {np.dtype(code).name for code in "bhilqBHILQefd"}:
         raise ValueError("its labels are of an unknown type")
     classes = np.array(described["classes"], dtype=described["classes_dtype"])
@@ -156,7 +156,7 @@ def _assemble(described: dict[str, Any], tensors: Tensors) -> Model:
         own = _rebuild_bag(described["noise"]["bag"], "noise.", tensors, encoder.levels)
         noise = Noise(own, described["noise"]["floor"], tensors["noise.factors"])
     arrays = {
-        name: kind(*(tensors[f"{name}.{field}"] for field in kind._fields))
+        name: kind(**{field: tensors[key] for field in kind._fields if (key := f"{name}.{field}") in tensors})
         for name, kind in ARRAYS.items()
         if f"{name}.{kind._fields[0]}" in tensors
     }

@@ -8,6 +8,7 @@ import numpy as np
 
 from lazybag import __version__
 from lazybag.encoding.basis import FIRST, LEVELS, N_INPUTS, N_KNOTS, Basis
+from lazybag.encoding.tokens_graph import RUNTIME
 from lazybag.export import onnx_columns
 from lazybag.export.onnx_graph import DOUBLE, FLOAT, INT64, Graph, helper
 from lazybag.model.amounts import Amount
@@ -18,7 +19,7 @@ from lazybag.model.packing import curve_pieces
 from lazybag.utils.atomic import replacing
 from lazybag.utils.limits import check_limit
 
-OPSETS = {"": 17, "ai.onnx.ml": 3}
+OPSETS = {"": 17, "ai.onnx.ml": 3, RUNTIME: 1}
 IR_VERSION = 8
 
 
@@ -47,9 +48,10 @@ def save_onnx(model: Model, path: str | Path, coverage: float = 0.9) -> None:
         sizes = graph("Add", _second(graph, _probabilities(graph, model.noise.bag, features)), model.noise.floor)
         reach = graph("Mul", sizes, _blend(graph, model.noise.at(coverage), shares))
         outputs, notes = _amount_outputs(graph, model.decision, _second(graph, proba), reach), {"coverage": coverage}
+    domains = {"ai.onnx.ml", *(node.domain for node in graph.nodes)}
     exported = helper.make_model(
         helper.make_graph(graph.nodes, "lazybag", inputs, outputs, list(graph.constants.values())),
-        opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
+        opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items() if opset[0] in domains],
         ir_version=IR_VERSION,
         producer_name="lazybag",
         producer_version=__version__,

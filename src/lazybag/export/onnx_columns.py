@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from lazybag.encoding.encoder import Encoder
+from lazybag.encoding.lookup import SCORE, pick_score
 from lazybag.encoding.scaling import FAR, KNEE, constants
-from lazybag.export.onnx_graph import DOUBLE, FLOAT, Graph, TensorProto, helper
+from lazybag.export.onnx_graph import DOUBLE, FLOAT, INT64, Graph, TensorProto, helper
 
 
 def _inputs(encoder: Encoder) -> dict[int, dict[str, type]]:
@@ -26,9 +27,23 @@ def declare_inputs(encoder: Encoder) -> list[Any]:
     ]
 
 
+def _shares(graph: Graph, encoder: Encoder, inputs: dict[int, dict[str, type]]) -> dict[int, str]:
+    """The scores of each combined column's levels."""
+    if encoder.combinations is None:
+        return {}
+    levels = [graph("Cast", graph.once(own.levels_node, *inputs[at]), to=INT64) for at, own in encoder.combined.items()]
+    return dict(zip(encoder.combined, encoder.combinations.nodes(graph, levels), strict=True))
+
+
 def features(graph: Graph, encoder: Encoder) -> str:
     inputs = _inputs(encoder)
-    parts = (encoder.columns[at].node(graph, list(inputs[at]), part) for at, part, *_ in encoder.features)
+    shares = _shares(graph, encoder, inputs)
+    parts = (
+        pick_score(graph, shares[at], part)
+        if part.startswith(f"{SCORE} of levels")
+        else encoder.columns[at].node(graph, list(inputs[at]), part)
+        for at, part, *_ in encoder.features
+    )
     values = graph("Concat", *parts, axis=1)
     centre, factor, fill = constants(encoder.features)
     scaled = graph("Clip", graph("Mul", graph("Sub", values, centre), factor), -FAR, FAR)

@@ -1,5 +1,6 @@
 """Building an ONNX graph, a node at a time."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ class Graph:
         self.nodes: list[Any] = []
         self.constants: dict[Any, Any] = {}
         self._taken = taken
+        self._built: dict[tuple[str, str], Any] = {}
 
     def name(self, wanted: str) -> str:
         while wanted in self._taken:
@@ -33,6 +35,12 @@ class Graph:
 
     def double(self, operand: str) -> str:
         return self("Cast", operand, to=DOUBLE)
+
+    def once(self, build: Callable[["Graph", str], Any], operand: str) -> Any:
+        """What `build` makes of an input, however many features ask for it."""
+        if (key := (build.__name__, operand)) not in self._built:
+            self._built[key] = build(self, operand)
+        return self._built[key]
 
     def _operand(self, operand: Any) -> str:
         if isinstance(operand, str):

@@ -38,9 +38,13 @@ def _signs(model: Model, profile: Profile, entry: int, at: int, shares: np.ndarr
     if feature.levels:
         signs = [Sign(entry, 0, np.inf, False, novelty, 0.2, "are empty or have a spelling that training lacked")]
         blank = column.code("")
-        return signs if blank < 0 else [Sign(entry, blank, blank, True, shares[blank], 0.3, "are empty"), *signs]
+        return (
+            signs
+            if not 0 <= blank < feature.levels
+            else [Sign(entry, blank, blank, True, shares[blank], 0.3, "are empty"), *signs]
+        )
     signs = [Sign(entry, -np.inf, np.inf, False, gaps, 0.3, "are empty")]
-    if column.type == "date" or model.later is not None and at == model.later.feature:
+    if column.type in ("date", "text") or model.later is not None and at == model.later.feature:
         return signs
     quantiles = profile.quantiles[entry]
     (least, low, *_, high, most), usual = quantiles, gaps + (1 - gaps) * min(novelty, 1)

@@ -127,6 +127,7 @@ class LeftOut(NamedTuple):
 
     rows: np.ndarray  # int64: positions in the training table
     bits: np.ndarray  # uint8 (members of the main bag, rows / 8)
+    scores: np.ndarray | None = None  # float32 (rows, `Encoder.scored`): as the members met them, cross-fitted
 
     @property
     def voters(self) -> np.ndarray:

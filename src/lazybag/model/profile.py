@@ -61,6 +61,8 @@ def unscaled(feature: Feature, scaling: Scaling, values: np.ndarray) -> np.ndarr
 
 def spelt(value: float, kind: str, digits: int = 4) -> str:
     """A value of a column of this type, for people."""
+    if kind == "text":
+        return f"{value:,.0f} word" + "s" * (round(value) != 1)
     if kind == "date" and abs(value) < 1e12:
         return str(np.datetime64(round(value + 60), "s").astype("datetime64[D]"))  # float32 may fall short of midnight
     return format(float(f"{value:.{digits}g}"), ",.12g" if abs(value) >= 1e4 else "g")  # a year has no comma

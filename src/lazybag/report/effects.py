@@ -23,7 +23,8 @@ def describe_effects(model: Model, features: np.ndarray, names: list[str]) -> li
     rows, slices = features[sample_rows(len(features), ROWS)], column_slices(encoder)
     predictor = predictor_for(model, len(rows) * COLUMNS * LEVELS)
     places = {encoder.columns[encoder.features[at].column].name: at for at in reversed(profiled(encoder))}
-    for name in [name for name in names if name in places][:COLUMNS]:
+    texts = {column.name for column in encoder.columns if column.type == "text"}  # which has no usual values
+    for name in [name for name in names if name in places and name not in texts][:COLUMNS]:
         at, donors = places[name], _donors(model, features[sample_rows(len(features))], places[name])
         if len(donors) > 1:
             column = encoder.features[at].column
@@ -31,7 +32,7 @@ def describe_effects(model: Model, features: np.ndarray, names: list[str]) -> li
             own = [
                 place
                 for place in range(at, slices[column].stop)
-                if place == at or encoder.features[place].part == "gap"
+                if place == at or encoder.features[place].part == "gap" or place in encoder.scored
             ]
             changed = np.repeat(rows[None], len(donors), axis=0)
             changed[:, :, own] = np.array(list(donors.values()))[:, None, own]
@@ -63,10 +64,11 @@ def _donors(model: Model, features: np.ndarray, at: int) -> dict[str, np.ndarray
     feature = encoder.features[at]
     column = encoder.columns[feature.column]
     if feature.levels:
-        codes, firsts, counts = np.unique(values.astype(int), return_index=True, return_counts=True)
+        codes, counts = np.unique(values.astype(int), return_counts=True)
         names = {code: spelling or "empty" for spelling, code in reversed(column.codes.items())}
         return {
-            names.get(codes[own], "rare"): features[firsts[own]] for own in np.argsort(-counts, kind="stable")[:LEVELS]
+            names.get(codes[own], "rare"): _typical(features[values == codes[own]])
+            for own in np.argsort(-counts, kind="stable")[:LEVELS]
         }
     filled = is_filled(encoder, features, at)
     order = np.flatnonzero(filled)[np.argsort(values[filled])]
@@ -75,3 +77,8 @@ def _donors(model: Model, features: np.ndarray, at: int) -> dict[str, np.ndarray
     return dict(zip(spellings, features[rows], strict=True)) | (
         {} if filled.all() else {"empty": features[filled.argmin()]}
     )
+
+
+def _typical(features: np.ndarray) -> np.ndarray:
+    """A level's scores vary with the levels that it is paired with."""
+    return np.sort(features, axis=0)[len(features) // 2]

@@ -61,7 +61,10 @@ def _of_rows(model: Model, rows: Evaluation, unit: str) -> dict[str, Any]:
     if left_out is None:
         rises, n_rows = importance(model, rows.features, rows.labels)
     else:
-        rises, n_rows = importance(model, rows.features[left_out.rows], rows.labels[left_out.rows], left_out.voters)
+        features = rows.features[left_out.rows]
+        if left_out.scores is not None:
+            features[:, model.encoder.scored] = left_out.scores
+        rises, n_rows = importance(model, features, rows.labels[left_out.rows], left_out.voters)
     return {
         "importance": dict(sorted(rises.items(), key=lambda item: -item[1])),
         "importance_rows": n_rows,

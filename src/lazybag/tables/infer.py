@@ -195,7 +195,7 @@ class Inspector:
             column = replace(column, note=IDENTIFIES)
         elif n_rare:
             column = replace(column, note=f"{n_rare:,} of {len(totals):,} categories count as rare")
-        return column, text.map(column.code if codes else lambda spelling: RARE).astype(np.int16)
+        return column, text.map(column.code if codes else lambda spelling: RARE).astype(np.int32)
 
 
 def _plausible(census: Census) -> list[str]:
