@@ -243,7 +243,9 @@ def test_a_table_without_a_useful_column_gives_the_commonest_class(recipe):
 @pytest.mark.parametrize(
     ("X", "y", "settings"),
     [
-        (sparse.csr_array((10**6, 10**4)), None, {}),
+        (sparse.coo_array((10**7, 10**3)), None, {}),
+        (sparse.csr_array((2, 10**7)), None, {}),
+        (sparse.csr_array((10**6, 10**4)), np.arange(10**6) % 2, {"recipe": "paper"}),
         (np.broadcast_to(0.0, (2, 10**6)), [0, 1], {}),
         (np.zeros((20_000, 1)), np.arange(20_000) % 2_000, {}),
         (*blobs(), {"width": 4096, "n_members": 1000}),

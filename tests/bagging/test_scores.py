@@ -121,6 +121,12 @@ def test_words_that_only_repeat_another_column_stay_ignored():
     assert types(new_bag().fit(X[["name"]], y))["name"] == "text"
 
 
+def test_words_give_way_to_a_time_limit():
+    with pytest.warns(UserWarning) as caught:
+        assert types(new_bag(time_limit=0.01).fit(*reviews(5000)))["review"] == "ignored"
+    assert any("no time for the words of column 'review'" in str(warning.message) for warning in caught)
+
+
 def test_a_type_overrules_the_votes():
     X, y = reviews(300)
     bag = new_bag(column_types={"name": "text", "review": "ignored"}).fit(X, y)

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from math import inf
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -21,9 +23,12 @@ from lazybag.model.monotone import feature_signs
 from lazybag.model.settings import Settings
 from lazybag.tables.frames import Table, as_table
 from lazybag.tables.infer import find_column
+from lazybag.tables.packed import fullest, is_thin, pack
 from lazybag.training.rows import Rows
 from lazybag.utils.checks import listed
 from lazybag.utils.threads import count_threads
+
+SCORING = 0.4  # of a time limit, by when the linear models should be done
 
 
 @dataclass(frozen=True)
@@ -92,7 +97,8 @@ def known_labels(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: Any) -> Prepared:
     """The prepared table, with its time and the groups that must stay together in a draw."""
-    table, wanted, n_threads = as_table(X), settings.time_column, count_threads(settings.n_jobs)
+    deadline = monotonic() + SCORING * (settings.time_limit or inf)
+    table, wanted, n_threads = _packed(as_table(X), settings), settings.time_column, count_threads(settings.n_jobs)
     time = None if wanted is None or wanted == "auto" else find_column(wanted, table.names)
     scaling, keep = settings.rules.scaling, [] if time is None else [time]
     prepared = prepare(
@@ -124,7 +130,7 @@ def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: 
     if groups is None:
         rows, columns = scorer.told_apart(prepared.rows)
         groups = find_copies(rows.features, rows.levels, rows.labels, columns)
-    prepared = _with_scores(replace(prepared, rows=prepared.rows._replace(groups=groups)), scorer)
+    prepared = _with_scores(replace(prepared, rows=prepared.rows._replace(groups=groups)), scorer, deadline)
     rows, decision = prepared.rows, prepared.decision
     timeline = None if wanted is None else find_timeline(prepared.encoder, rows.features, time)
     if timeline is not None and (scored := prepared.encoder.scored):
@@ -135,12 +141,20 @@ def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: 
     return replace(prepared, rows=rows._replace(signs=signs), timeline=timeline, decision=decision)
 
 
+def _packed(table: Table, settings: Settings) -> Table:
+    """A setting that names a column needs it to stand alone, as do the papers' nets."""
+    names_one = settings.column_types or settings.monotonic or settings.time_column not in (None, "auto")
+    if table.sparse is None or not is_thin(table.sparse) or names_one or settings.rules.scaling == "range":
+        return table
+    return pack(table, table.sparse, fullest(table.sparse), int(table.names[0][1:]))
+
+
 def _counted_table(prepared: Prepared) -> Table:
     return prepared.table if prepared.counted is None else prepared.table.take(prepared.counted)
 
 
-def _with_scores(prepared: Prepared, scorer: Scorer) -> Prepared:
-    features, final = scorer.fit(prepared.rows)
+def _with_scores(prepared: Prepared, scorer: Scorer, deadline: float) -> Prepared:
+    features, final = scorer.fit(prepared.rows, deadline)
     if scorer.encoder.scaling != "range":
         warn_of_columns(scorer.encoder)
     rows = prepared.rows._replace(features=features, levels=scorer.encoder.levels)

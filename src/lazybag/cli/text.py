@@ -122,16 +122,16 @@ def describe_measures(sets: dict[str, Any], model: "Model") -> str:
 
 
 def describe_model(model: "Model") -> str:
-    from lazybag.encoding.column_types import TYPES
+    from lazybag.encoding.column_types import STORED
 
-    facts, columns = model_facts(model), model.encoder.columns
+    facts, columns, width = model_facts(model), model.encoder.columns, len(model.encoder.input_names)
     lines = {
-        "Rows": f"{facts['rows']:,}, with {len(columns):,} columns and {facts['missing_cells']:,} missing cells",
+        "Rows": f"{facts['rows']:,}, with {width:,} columns and {facts['missing_cells']:,} missing cells",
         "Target": facts["target"],
         "Classes": some([f"{label} ({count:,})" for label, count in facts.get("class_counts", {}).items()]),
         "Task": "regression" * (model.task == "regression"),
     }
-    for kind in TYPES:
+    for kind in STORED:
         own = sorted((column for column in columns if column.type == kind), key=lambda column: not column.note)
         lines[HEADINGS.get(kind, kind.capitalize())] = some(
             [f"{column.name} ({column.note})" if column.note else column.name for column in own], 40

@@ -149,7 +149,17 @@ def _read(
 ) -> Job:
     settings = parse_settings(settings)
     Settings(**settings, task=task or "classification")  # a bad flag should not wait for a large file
-    whole = read_file(table, layout, Expected(target=target))
+    named = [
+        types,
+        categorical,
+        ignore,
+        groups,
+        weights,
+        rising,
+        falling,
+        settings["time_column"] not in ("auto", None),
+    ]
+    whole = read_file(table, layout, Expected(target=target, by_column=any(named)))
     names = whole.frame.columns
     at = whole.target(target)
     if target is None:

@@ -34,7 +34,7 @@ def expected_by(model: Model) -> Expected:
     target, position = model.summary.target or (None, None)
     columns, classes = model.encoder.columns, None if model.task == "regression" else model.classes
     words = {word for column in columns for word in column.codes if not is_number_gap(word)}
-    return Expected([column.name for column in columns], target, position, classes, words)
+    return Expected(model.encoder.input_names, target, position, classes, words)
 
 
 def deciding(model: Model, **flags: Any) -> Model:

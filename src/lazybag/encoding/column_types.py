@@ -6,6 +6,7 @@ from lazybag.encoding.category import Category
 from lazybag.encoding.column import ColumnEncoder
 from lazybag.encoding.date import Date
 from lazybag.encoding.number import Number
+from lazybag.encoding.sparse import Sparse
 from lazybag.encoding.text import Text
 from lazybag.tables.infer import find_column
 from lazybag.utils.checks import listed
@@ -17,6 +18,7 @@ TYPES: dict[str, type[ColumnEncoder]] = {
     "text": Text,
     "ignored": ColumnEncoder,
 }
+STORED = TYPES | {"sparse": Sparse}  # which a table has by its form, and no one can ask for
 CHOICES = (*TYPES, *(f"{name}-{style}" for name, kind in TYPES.items() for style in kind.styles))
 
 

@@ -17,9 +17,11 @@ from lazybag.encoding.lookup import SCORE
 from lazybag.encoding.number import Number
 from lazybag.encoding.scaling import SAMPLE, Feature, Part, Scaler, Scaling, Values, infinity_error
 from lazybag.encoding.scaling import sample_rows as sample_rows
+from lazybag.encoding.sparse import Sparse
 from lazybag.tables.frames import Table, as_table
 from lazybag.tables.infer import IDENTIFIES, Inspector, find_name
 from lazybag.tables.notations import NUMBER
+from lazybag.tables.packed import pack, sparse_cells
 from lazybag.tables.reader import Reader
 from lazybag.utils.checks import listed, some, warn
 from lazybag.utils.threads import blocks, each
@@ -40,6 +42,16 @@ class Encoder:
     def combined(self) -> dict[int, Category]:
         """The columns that `combinations` scores."""
         return {at: own for at, own in enumerate(self.columns) if isinstance(own, Category) and own.n_scores}
+
+    @cached_property
+    def sparse(self) -> Sparse | None:
+        """If the table of training was packed."""
+        return next((own for own in self.columns[-1:] if isinstance(own, Sparse)), None)
+
+    @property
+    def input_names(self) -> list[str]:
+        """Those of the table as the user gives it."""
+        return self._names if self.sparse is None else self.sparse.names
 
     @cached_property
     def scored(self) -> list[int]:
@@ -72,7 +84,7 @@ class Encoder:
 
     def read(self, X: Any) -> tuple[int, Values]:
         """The number of rows, and their values for the `scaler`."""
-        table = as_table(X, declared_types=False)
+        table = self.view(as_table(X, declared_types=False))
         positions = self.locate(table)
         if table.matrix is not None and self._all_numbers:
             return table.n_rows, partial(_from_matrix, table.matrix, positions)
@@ -85,25 +97,22 @@ class Encoder:
                 sources[at][1 : 1 + len(own)] = own
         return table.n_rows, partial(_from_columns, list(chain(*sources.values())))
 
+    def view(self, table: Table) -> Table:
+        """The table, packed as that of training was."""
+        if self.sparse is None or table.first is not None:
+            return table
+        matrix, names = table.sparse, self.sparse.names
+        if matrix is None or table.names != names:
+            positions = _locate(table, names, np.arange(len(names)), False)
+            matrix = sparse_cells(table, positions)
+        alone = np.array([int(name[1:]) for name in self._names[:-1]], dtype=int) - self.sparse.first
+        return pack(table, matrix, alone, self.sparse.first)
+
     def locate(self, table: Table) -> np.ndarray:
         """Where each used column is in `table`: by name if both sides have names, else by position."""
         if table.names == self._names:
             return self._positions
-        if table.named and (self.named or set(self._names) <= set(table.names)):
-            check_unique(table.names)
-            exact = {name: at for at, name in enumerate(table.names)}
-            wanted = [self._names[at] for at in self.used]
-            spare = [name if name not in self._names else "\0" for name in table.names]
-            found = {name: exact[name] if name in exact else find_name(name, spare) for name in wanted}
-            if missing := [name for name, at in found.items() if at is None]:
-                raise ValueError(f"The table lacks the column {listed(missing)}, which the model was trained on.")
-            return np.array(list(found.values()), dtype=int)
-        if len(table.names) != len(self.columns):
-            raise ValueError(
-                f"X has {len(table.names)} features, but lazybag is expecting {len(self.columns)} features "
-                "as input. Give the same columns as in training."
-            )
-        return self._positions
+        return _locate(table, self._names, self._positions, self.named)
 
     def from_sources(self, n_rows: int, sources: list[np.ndarray], n_threads: int = 1) -> np.ndarray:
         return self.all_features(n_rows, partial(_from_columns, sources), n_threads)
@@ -135,6 +144,25 @@ class Encoder:
             isinstance(own, Number) and own.notation is NUMBER and not own.codes
             for own in map(self.columns.__getitem__, self.used)
         )
+
+
+def _locate(table: Table, names: list[str], used: np.ndarray, named: bool) -> np.ndarray:
+    if table.named and (named or set(names) <= set(table.names)):
+        check_unique(table.names)
+        exact = {name: at for at, name in enumerate(table.names)}
+        wanted = [names[at] for at in used.tolist()]
+        known = set(names)
+        spare = [name if name not in known else "\0" for name in table.names]
+        found = {name: exact[name] if name in exact else find_name(name, spare) for name in wanted}
+        if missing := [name for name, at in found.items() if at is None]:
+            raise ValueError(f"The table lacks the column {listed(missing)}, which the model was trained on.")
+        return np.array(list(found.values()), dtype=int)
+    if len(table.names) != len(names):
+        raise ValueError(
+            f"X has {len(table.names)} features, but lazybag is expecting {len(names)} features "
+            "as input. Give the same columns as in training."
+        )
+    return used
 
 
 def _from_matrix(matrix: np.ndarray, positions: np.ndarray, sources: np.ndarray, rows: slice) -> np.ndarray:

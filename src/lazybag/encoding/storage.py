@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from lazybag.encoding.column_types import TYPES
+from lazybag.encoding.column_types import STORED
 from lazybag.encoding.combinations import Combinations
 from lazybag.encoding.encoder import Encoder
 from lazybag.encoding.scaling import Feature
+from lazybag.encoding.sparse import Sparse
 from lazybag.utils.checks import fits, require
 
 
@@ -32,13 +33,13 @@ def describe_encoder(encoder: Encoder, tensors: dict[str, np.ndarray]) -> dict[s
 
 def rebuild_encoder(described: dict[str, Any], tensors: dict[str, np.ndarray]) -> Encoder:
     """Raises if the values do not hang together. It takes those of every format version."""
-    require(all(column["type"] in TYPES for column in described["columns"]), "column types")
+    require(all(column["type"] in STORED for column in described["columns"]), "column types")
     arrays: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
     for name, array in tensors.items():
         owner, _, field = name.partition(".")
         arrays[owner][field] = array
     columns = tuple(
-        TYPES[column["type"]](**{"legacy": True} | column | arrays[f"column{at}"])
+        STORED[column["type"]](**{"legacy": True} | column | arrays[f"column{at}"])
         for at, column in enumerate(described["columns"])
     )
     features = tuple(Feature(*feature) for feature in described["cells"])
@@ -57,4 +58,6 @@ def rebuild_encoder(described: dict[str, Any], tensors: dict[str, np.ndarray]) -
     require(bool(combinations) == bool(encoder.combined) and set(encoder.combined) <= set(encoder.used), "combinations")
     if combinations is not None:
         combinations.check([column.n_scores for column in encoder.combined.values()])
+    require(not any(isinstance(column, Sparse) for column in columns[:-1]), "sparse columns")
+    require(encoder.sparse is None or {*encoder.sparse.names} >= {own.name for own in columns[:-1]}, "sparse columns")
     return encoder

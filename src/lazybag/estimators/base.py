@@ -17,7 +17,7 @@ class TableEstimator(BaseEstimator):
     """An estimator that takes raw tables."""
 
     def _describe_input(self, encoder: Encoder) -> None:
-        self.n_features_in_ = len(encoder.columns)
+        self.n_features_in_ = len(encoder.input_names)
         self.column_types_ = {column.name: column.type for column in encoder.columns}
         if encoder.named:
             self.feature_names_in_ = np.array(list(self.column_types_), dtype=object)

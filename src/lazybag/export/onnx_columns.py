@@ -1,5 +1,6 @@
 """The part of a graph that turns raw columns into features. Each type of column adds its own nodes."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,9 @@ from lazybag.encoding.encoder import Encoder
 from lazybag.encoding.lookup import SCORE, pick_score
 from lazybag.encoding.scaling import FAR, KNEE, constants
 from lazybag.export.onnx_graph import DOUBLE, FLOAT, INT64, Graph, TensorProto, helper
+
+SPARSE = {"indices": INT64, "values": DOUBLE}  # the inputs for a packed table
+Inputs = Mapping[int, Iterable[str]]
 
 
 def _inputs(encoder: Encoder) -> dict[int, dict[str, type]]:
@@ -19,7 +23,18 @@ def _inputs(encoder: Encoder) -> dict[int, dict[str, type]]:
     return inputs
 
 
+def _sparse_inputs(graph: Graph, encoder: Encoder, first: int) -> dict[int, list[str]]:
+    """A column that stands alone is picked from among the row's cells."""
+    inputs = {len(encoder.columns) - 1: list(SPARSE)}
+    for at in encoder.used[:-1]:
+        wanted = graph("Equal", "indices", np.int64(int(encoder.columns[at].name[1:]) - first))
+        inputs[at] = [graph("ReduceSum", graph("Where", wanted, "values", 0.0), [1])]
+    return inputs
+
+
 def declare_inputs(encoder: Encoder) -> list[Any]:
+    if encoder.sparse is not None:
+        return [helper.make_tensor_value_info(name, kind, ["rows", "cells"]) for name, kind in SPARSE.items()]
     return [
         helper.make_tensor_value_info(name, TensorProto.STRING if kind is str else DOUBLE, ["rows", 1])
         for own in _inputs(encoder).values()
@@ -27,7 +42,7 @@ def declare_inputs(encoder: Encoder) -> list[Any]:
     ]
 
 
-def _shares(graph: Graph, encoder: Encoder, inputs: dict[int, dict[str, type]]) -> dict[int, str]:
+def _shares(graph: Graph, encoder: Encoder, inputs: Inputs) -> dict[int, str]:
     """The scores of each combined column's levels."""
     if encoder.combinations is None:
         return {}
@@ -36,7 +51,9 @@ def _shares(graph: Graph, encoder: Encoder, inputs: dict[int, dict[str, type]]) 
 
 
 def features(graph: Graph, encoder: Encoder) -> str:
-    inputs = _inputs(encoder)
+    inputs: Inputs = (
+        _inputs(encoder) if encoder.sparse is None else _sparse_inputs(graph, encoder, encoder.sparse.first)
+    )
     shares = _shares(graph, encoder, inputs)
     parts = (
         pick_score(graph, shares[at], part)

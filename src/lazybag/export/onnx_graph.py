@@ -20,7 +20,7 @@ class Graph:
         self.nodes: list[Any] = []
         self.constants: dict[Any, Any] = {}
         self._taken = taken
-        self._built: dict[tuple[str, str], Any] = {}
+        self._built: dict[tuple[str, ...], Any] = {}
 
     def name(self, wanted: str) -> str:
         while wanted in self._taken:
@@ -36,10 +36,10 @@ class Graph:
     def double(self, operand: str) -> str:
         return self("Cast", operand, to=DOUBLE)
 
-    def once(self, build: Callable[["Graph", str], Any], operand: str) -> Any:
-        """What `build` makes of an input, however many features ask for it."""
-        if (key := (build.__name__, operand)) not in self._built:
-            self._built[key] = build(self, operand)
+    def once(self, build: Callable[..., Any], *operands: str) -> Any:
+        """What `build` makes of some inputs, however many features ask for it."""
+        if (key := (build.__name__, *operands)) not in self._built:
+            self._built[key] = build(self, *operands)
         return self._built[key]
 
     def _operand(self, operand: Any) -> str:

@@ -58,3 +58,4 @@ class Expected(NamedTuple):
     position: int | None = None  # of the label, in training's file
     classes: Any = None  # an array, if the labels are classes
     words: Set[str] = frozenset()  # that training met in cells, so that a row with one is no part of a header
+    by_column: bool = False  # columns will be asked for one by one, so a sparse file must be spelt out

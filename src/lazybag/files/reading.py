@@ -16,6 +16,7 @@ from lazybag.files.targets import find_target, read_labels
 from lazybag.files.typed import typed_frame
 from lazybag.tables.frames import Table, as_table, spell
 from lazybag.tables.infer import find_name
+from lazybag.tables.packed import PACKED
 from lazybag.utils.limits import MAX_CELLS, check_limit
 
 BATCH_ROWS, BATCH_CELLS, BATCH_BYTES = 16_000, 2_000_000, 12_000_000  # any one of these fills a batch
@@ -31,6 +32,12 @@ class File(NamedTuple):
     passed: np.ndarray = NO_LINES  # the lines of rows that were passed over, but keep their places
 
     def table(self, *without: str) -> Table:
+        if self.source.sparse is not None:
+            if PACKED in without:
+                raise ValueError("The label of a sparse svmlight file is its first column. Leave out --target.")
+            return replace(
+                self.source.sparse.take(self.frame[PACKED].to_numpy()), lines=self.lines, unit=self.source.unit
+            )
         frame = self.frame[[name for name in self.frame.columns if name not in without]]
         if not frame.width:
             raise ValueError("The table has no column besides the label. Name what separates its cells: --separator.")
@@ -181,5 +188,7 @@ def read_table(
         ``x0``, ``x1`` and so on. Rows without a label are kept. A warning counts what was passed over.
     """
     options: Any = header, separator, encoding, skip, sheet
-    file = read_file(path, Layout(*options), Expected(target=target if isinstance(target, str) else None))
+    file = read_file(
+        path, Layout(*options), Expected(target=target if isinstance(target, str) else None, by_column=True)
+    )
     return typed_frame(file.frame, file.table(), file.target(target))

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from lazybag.tables.frames import Table
+
 NO_LINES = np.zeros(0, dtype=int)
 
 
@@ -26,6 +28,7 @@ class Source:
     by_hand: bool = False  # people edit this format, and may have put more in it than rows
     titles: Sequence[int] = ()  # lines around the header that were passed over
     index: Sequence[str] = ()  # columns that hold pandas' row labels
+    sparse: Table | None = None  # all but the label. The blocks then have, beside it, only their rows' numbers in this.
 
 
 def text_block(names: list[str], rows: Sequence[Sequence[str]], lines: Sequence[int]) -> Block:

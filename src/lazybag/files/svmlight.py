@@ -2,15 +2,17 @@
 
 import io
 import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from lazybag.files.options import Expected
 from lazybag.files.source import Block, Source
-from lazybag.tables.frames import position_names
+from lazybag.tables.frames import WIDE, Table, as_table, position_names
+from lazybag.tables.packed import PACKED, is_thin
 from lazybag.utils.checks import warn
-from lazybag.utils.limits import MAX_CELLS, MAX_COLUMNS, check_limit
+from lazybag.utils.limits import MAX_SPARSE_COLUMNS, check_limit
 
 LABEL = "label"
 START = re.compile(
@@ -29,19 +31,27 @@ def read_svmlight(content: bytes, first_line: int, expected: Expected) -> Source
         if SEVERAL_LABELS.search(content):
             raise ValueError("It is multi-label svmlight. Give each row exactly one label.") from None
         raise ValueError(f"It is not valid svmlight ({error}).") from None
-    check_limit("columns", X.shape[1], MAX_COLUMNS, "Select fewer columns.")
-    check_limit("cells", X.shape[0] * X.shape[1], MAX_CELLS, "Use fewer rows or columns at a time.")
+    check_limit("columns", X.shape[1], MAX_SPARSE_COLUMNS, "Select fewer columns, or hash them into fewer.")
     if b"qid:" in content:
         warn("Passed over the file's qid values. To keep a query's rows together, put them in a column for --groups.")
-    known = [int(name[1:]) for name in expected.names if re.fullmatch(r"x\d{1,5}", name)]
+    known = [int(name[1:]) for name in expected.names if re.fullmatch(r"x\d{1,7}", name)]
     has_zero = bool((X.indices == 0).any())
     if known:
         _check_base(has_zero, X.shape[1] - 1, known, expected)
         X.resize(X.shape[0], max(X.shape[1], max(known) + 1))  # those beyond the file's last index are zeros
     first = 0 if has_zero or 0 in known else 1
-    frame = pl.DataFrame(X[:, first:].toarray(), schema=position_names(X.shape[1])[first:], orient="row")
+    table = replace(as_table(X[:, first:]), names=position_names(X.shape[1])[first:], named=True)
     lines = [at for at, line in enumerate(content.split(b"\n"), first_line) if line.partition(b"#")[0].strip()]
-    return Source(iter([Block(frame.insert_column(0, pl.Series(LABEL, y)), np.array(lines))]))
+    stays = table.sparse is not None and not expected.by_column and (is_thin(table.sparse) or len(known) > WIDE)
+    frame = pl.DataFrame({PACKED: np.arange(len(y))}) if stays else _dense_frame(table)
+    block = Block(frame.insert_column(0, pl.Series(LABEL, y)), np.array(lines))
+    return Source(iter([block]), sparse=table if stays else None)
+
+
+def _dense_frame(table: Table) -> pl.DataFrame:
+    if table.sparse is not None:
+        table.column(0)  # which refuses more cells than the limit
+    return pl.DataFrame(table.matrix if table.sparse is None else table.sparse.toarray(), table.names, orient="row")
 
 
 def _check_base(has_zero: bool, last: int, known: list[int], expected: Expected) -> None:

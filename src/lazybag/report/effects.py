@@ -23,7 +23,7 @@ def describe_effects(model: Model, features: np.ndarray, names: list[str]) -> li
     rows, slices = features[sample_rows(len(features), ROWS)], column_slices(encoder)
     predictor = predictor_for(model, len(rows) * COLUMNS * LEVELS)
     places = {encoder.columns[encoder.features[at].column].name: at for at in reversed(profiled(encoder))}
-    texts = {column.name for column in encoder.columns if column.type == "text"}  # which has no usual values
+    texts = {column.name for column in encoder.columns if column.type in ("text", "sparse")}  # no usual values
     for name in [name for name in names if name in places and name not in texts][:COLUMNS]:
         at, donors = places[name], _donors(model, features[sample_rows(len(features))], places[name])
         if len(donors) > 1:

@@ -90,7 +90,7 @@ class Explanation:
 
 
 def explain_table(model: Model, explainer: Explainer, table: Table) -> Explanation:
-    encoder, decision = model.encoder, model.decision
+    encoder, decision, table = model.encoder, model.decision, model.encoder.view(table)
     found = explainer(encoder.transform(table))
     values = np.zeros((table.n_rows, len(encoder.columns), found.shape[2]))
     values[:, encoder.used] = found

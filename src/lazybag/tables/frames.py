@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib import import_module
 from itertools import chain, compress, count
 from numbers import Integral
@@ -19,13 +19,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from lazybag.utils.forks import check_polars
-from lazybag.utils.limits import MAX_CELLS, MAX_COLUMNS, check_limit
+from lazybag.utils.limits import MAX_CELLS, MAX_COLUMNS, MAX_SPARSE_COLUMNS, check_limit
 
 if TYPE_CHECKING:
     import polars as pl
 
 FEW_ROWS = 16  # up to here, one trip through Python objects beats asking a frame for each column
 SAMPLE = 300  # rows of text that are looked at closely
+WIDE = 1_000  # columns, past which a sparse matrix is not made dense as a whole
 NUMBER_TYPES = (int, float, np.integer, np.floating, Decimal)
 GAP_TYPES = ("NoneType", "NAType", "NaTType")
 
@@ -66,6 +67,8 @@ class Table:
     separator: str = ""  # of its file, if that is delimited text
     lines: np.ndarray | None = None  # where each row is in its file, from 1
     unit: str = "line"  # what those count, or empty if they are positions in a frame
+    sparse: Any = None  # a wide sparse matrix: CSR, in order, without stored zeros
+    first: int | None = None  # if it is packed, the index of that matrix's first column: see `lazybag.tables.packed`
 
     def where(self, row: int) -> str:
         number = row if self.lines is None else self.lines[row]
@@ -74,6 +77,7 @@ class Table:
     def take(self, rows: np.ndarray) -> "Table":
         lines, unit = (rows, "") if self.lines is None else (self.lines[rows], self.unit)
         table = replace(self, n_rows=len(rows), matrix=None, lines=lines, unit=unit)
+        table.sparse = None if self.sparse is None else self.sparse[rows]
         return replace(table, column=lambda at: take(self.column(at), rows))
 
 
@@ -266,6 +270,8 @@ def as_table(X: Any, declared_types: bool = True) -> Table:
         if X.height <= FEW_ROWS and not declared_types:
             return _object_table(X.columns, X.rows())
         return Table(X.columns, True, X.height, lambda at: from_polars(X.to_series(at)))
+    if hasattr(X, "tocsr") and X.ndim == 2 and X.shape[0] and X.shape[1] > WIDE and X.dtype.kind in "biuf":
+        return _sparse_table(X)
     if hasattr(X, "toarray"):
         _check_shape(X.shape)
         X = X.toarray()
@@ -279,6 +285,25 @@ def _array_table(array: np.ndarray) -> Table:
     _check_shape(array.shape)
     matrix = array if array.dtype.kind in "iuf" else None
     return Table(position_names(array.shape[1]), False, len(array), lambda at: from_numpy(array[:, at]), matrix)
+
+
+def _sparse_table(X: Any) -> Table:
+    check_limit("columns", X.shape[1], MAX_SPARSE_COLUMNS, "Select fewer columns, or hash them into fewer.")
+    matrix = X.tocsr().astype(float, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+
+    @cache
+    def by_column() -> Any:
+        _check_shape(X.shape)
+        return matrix.tocsc().astype(X.dtype, copy=False)
+
+    def column(at: int) -> Raw:
+        cells, own = np.zeros(X.shape[0], X.dtype), slice(*by_column().indptr[at : at + 2])
+        cells[by_column().indices[own]] = by_column().data[own]
+        return from_numpy(cells)
+
+    return Table(position_names(X.shape[1]), False, X.shape[0], column, sparse=matrix)
 
 
 def _pandas_table(X: Any, declared_types: bool) -> Table:

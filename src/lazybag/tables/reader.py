@@ -16,7 +16,7 @@ class Reader:
     """Reads new rows. A cell's value depends on its column's schema alone: other cells can only cause a refusal."""
 
     def __init__(self, table: Table) -> None:
-        self._table = table
+        self.table = table
         self._texts: list[tuple[Column, Raw]] = []
         self._foreign = False
 
@@ -30,21 +30,21 @@ class Reader:
                 held = "time" if column.notation is TIME else column.type
                 raise ValueError(
                     f"Column {column.name!r} held {held}s in training but now holds {word!r} in "
-                    f"{self._table.where(cells.row_of(word))}. Convert it to a {held} or leave the cell empty."
+                    f"{self.table.where(cells.row_of(word))}. Convert it to a {held} or leave the cell empty."
                 )
             warn(f"Column {column.name!r}: words such as {word!r} are read as gaps.")
             break
         if column.notation.twofold and not isinstance(raw, np.ndarray):
             self._texts.append((column, raw))
             self._foreign |= bool(cells.foreign)
-            settled = column.style or (column.notation is NUMBER and self._table.separator == ",")
+            settled = column.style or (column.notation is NUMBER and self.table.separator == ",")
             if not settled and (cell := column.notation.find_twofold(raw, column.notation.open)):
                 self._refuse(column, raw, cell, "Training did not show which is meant.")
         return [cells.values, column.word_codes(cells)] if column.codes else [cells.values]
 
     def check_locale(self, trained: str | None) -> None:
         """Refuse a cell with two readings if the table seems to mean the other. `trained` is training's separator."""
-        separator = self._table.separator
+        separator = self.table.separator
         hint = "" if trained in (None, separator) else SEPARATOR_STYLES.get(separator, "")
         styles = {column.style or "point" for column, _ in self._texts if column.notation is NUMBER}
         for notation in (NUMBER, DATE) if self._foreign or (hint and styles - {hint}) else ():
@@ -69,4 +69,4 @@ class Reader:
                     self._refuse(column, raw, cell, f"{cause} Is it from another locale?")
 
     def _refuse(self, column: Column, raw: Raw, cell: str, cause: str) -> NoReturn:
-        raise twofold_error(self._table, column.name, column.notation, raw, cell, cause, ask=not column.style)
+        raise twofold_error(self.table, column.name, column.notation, raw, cell, cause, ask=not column.style)

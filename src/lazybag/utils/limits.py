@@ -2,6 +2,7 @@
 
 MAX_CLASSES = 1_000
 MAX_COLUMNS = 100_000
+MAX_SPARSE_COLUMNS = 2**21
 MAX_CELLS = 2_000_000_000  # rows times columns, or times features or classes where those are stored
 MAX_WIDTH = 4_096
 MAX_MEMBERS = 1_000

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import chain
+from time import monotonic
 from typing import NamedTuple
 
 import numpy as np
 
+from lazybag.bagging.scores.columns import learn_columns, row_numbers
 from lazybag.bagging.scores.gain import Judge, gains
 from lazybag.bagging.scores.levels import Levels, commonest_first, find_levels, read_levels
 from lazybag.bagging.scores.linear import Design, Fitted, Folds, cross_fit
@@ -20,9 +22,11 @@ from lazybag.encoding.tokens import tokenise
 from lazybag.tables import frames
 from lazybag.tables.infer import IDENTIFIES
 from lazybag.training.rows import Rows
+from lazybag.utils.checks import warn
 
 FEW, MANY_VALUES, RARE_SHARE = 10, 20, 0.05  # a category may be text if this share of rows have values with so few rows
 PROSE, WORTH = 4, 2  # words in a cell, and as how many columns it counts: one alone never shows rows to be copies
+PACE = 5e6  # letters that are learnt from in a second, at best
 
 Scores = dict[int, np.ndarray]  # by column: (outputs, rows)
 
@@ -40,6 +44,7 @@ class Scorer:
 
     def __init__(self, table: frames.Table, encoder: Encoder, features: np.ndarray, chosen: Mapping[int, str]) -> None:
         self.encoder, self._plain, self._features = encoder, encoder, features
+        self._packed = None if table.first is None else table
         self._chosen, self._learnt = chosen, dict[int, Learnt]()
         self._levels: tuple[Levels, Fitted] | None = None
         self._places = {own.column: at for at, own in enumerate(encoder.features) if own.part == "code"}
@@ -69,9 +74,10 @@ class Scorer:
     def told_apart(self, data: Rows) -> tuple[Rows, np.ndarray]:
         """The rows as those who look for copies should see them, and each feature's column.
 
-        Prose, and the rare levels of a large category, make rows differ though they have no feature yet.
+        Prose, sparse columns and the rare levels of a large category make rows differ though they have no feature yet.
         """
         prose = [text.codes for at, text in self._texts.items() if self._is_rare(at).mean() > 0.5 and _is_prose(text)]
+        prose += [row_numbers(self._packed)] if self._packed else []
         more = np.repeat(np.array(prose, dtype=np.float32), WORTH, axis=0)
         features = np.column_stack([data.features, *more]) if len(more) else data.features
         for at, (_, own) in self._categories.items():
@@ -81,11 +87,11 @@ class Scorer:
         columns = [*(own.column for own in self._plain.features), *len(self._plain.columns) + np.arange(len(more))]
         return data._replace(features=features, levels=np.pad(data.levels, (0, len(more)))), np.array(columns)
 
-    def fit(self, data: Rows) -> tuple[np.ndarray, np.ndarray]:
+    def fit(self, data: Rows, deadline: float) -> tuple[np.ndarray, np.ndarray]:
         """Settle `encoder`. Return the features that the nets learn from, and those that it gives these rows."""
-        if not self._texts and not self._categories:
+        if not (self._texts or self._categories or self._packed):
             return self._features, self._features
-        folds, columns, held = Folds.of(data), list(self._plain.columns), {}
+        folds, columns, held = Folds.of(data)._replace(deadline=deadline), list(self._plain.columns), {}
         judge, combinations = Judge(self._features, self._plain.levels, folds), None
         shares: list[Scores] = [{}, {}]
         if found := find_levels(self._categories, folds, judge):
@@ -99,6 +105,10 @@ class Scorer:
         for at in sorted(self._texts, key=lambda at: -len(self._texts[at].spellings)):
             if learnt := self._learn_words(at, columns[at], folds, judge):
                 columns[at], held[at] = learnt
+        if self._packed:
+            column, design, fitted = learn_columns(self._packed, folds)
+            columns[at := len(columns) - 1], held[at] = column, fitted.scores.T
+            self._learnt[at] = Learnt(design, fitted.stages, column.measure(self._packed.sparse))
         if not (sources := self._sources(shares[0], held)):
             return self._features, self._features
         features = [own for own in self._plain.features if own.column not in sources]
@@ -123,6 +133,9 @@ class Scorer:
     ) -> tuple[Text, np.ndarray] | None:
         text, asked, n_outputs = self._texts[at], at in self._chosen, folds.targets.shape[1]
         digits = asked or isinstance(column, Category)
+        if not asked and monotonic() + sum(map(len, text.spellings)) / PACE > folds.deadline:
+            warn(f"time_limit leaves no time for the words of column {column.name!r}. Allow more, or type it 'text'.")
+            return None
         if not asked and len(text.spellings) > 2 * SAMPLE:  # a million keys are not worth reading
             rows = sample_rows(len(text.codes))
             some = frames.as_text(frames.take(text, np.asarray(rows)))
@@ -145,7 +158,11 @@ class Scorer:
 
     def _sources(self, shares: Scores, scores: Scores) -> dict[int, list[np.ndarray]]:
         """Those of each column with scores, in the order that its `parts` gives them."""
-        sources = {at: [self._codes.get(at, np.empty(0)), *shares.get(at, ())] for at in sorted({*shares, *scores})}
+        codes = [] if self._packed else [np.empty(0)]
+        sources = {
+            at: [self._codes[at], *shares.get(at, ())] if at in self._codes else [*codes]
+            for at in sorted({*shares, *scores})
+        }
         for at, own in scores.items():
             sources[at] += [self._learnt[at].sources[0], *own[: len(self._learnt[at].sources) - 1]]
         return sources

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import combinations
+from time import monotonic
 
 import numpy as np
 
@@ -74,6 +75,8 @@ def find_levels(found: Categories, folds: Folds, judge: Judge) -> tuple[Levels, 
     alone = [(at, at) for at in large]
     pairs = [*((at, at) for at in largest if at not in large), *combinations(largest, 2)]
     for terms in [alone, alone + pairs][: 1 + bool(pairs)]:
+        if terms is not alone and monotonic() > folds.deadline:
+            break
         levels = Levels(found, terms)
         fitted = cross_fit(levels.design, folds)
         if judge.gains(fitted.scores):

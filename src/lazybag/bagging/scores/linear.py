@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from math import inf
+from time import monotonic
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -27,6 +29,7 @@ class Folds(NamedTuple):
     own: np.ndarray  # (rows,): the fold whose model scores each
     trains: np.ndarray  # bool (rows, folds)
     groups: np.ndarray | None  # if there are enough to count as the independent cases
+    deadline: float = inf
 
     @classmethod
     def of(cls, data: Rows) -> Self:
@@ -40,7 +43,8 @@ class Folds(NamedTuple):
         return cls(_targets(data), weights, own, trains, None if data.has_large_groups(100) else data.groups)
 
     def take(self, rows: np.ndarray | slice) -> "Folds":
-        return Folds(*(part[rows] for part in self[:-1]), None if self.groups is None else self.groups[rows])  # type: ignore[call-arg]
+        groups = None if self.groups is None else self.groups[rows]
+        return Folds(self.targets[rows], self.weights[rows], self.own[rows], self.trains[rows], groups, self.deadline)
 
     def held_out(self, scores: np.ndarray) -> np.ndarray:
         """From every fold's scores, (rows, folds, outputs), to each row's own."""
@@ -100,6 +104,7 @@ class Fitted(NamedTuple):
     weights: np.ndarray  # float32 (tokens, folds, outputs)
     scores: np.ndarray  # float32 (rows, outputs): cross-fitted, in log odds from the mean
     stages: int  # how many of the penalties it went through
+    gain: float  # the fall in the held-out rows' total log loss
 
     def lookup(self, keys: np.ndarray) -> Lookup:
         """The mean of the folds' models."""
@@ -109,19 +114,20 @@ class Fitted(NamedTuple):
 
 
 def cross_fit(design: Design, folds: Folds, stages: int = 0) -> Fitted:
-    """Without `stages`, the penalty is lowered for as long as the held-out rows gain."""
+    """Without `stages`, the penalty is lowered for as long as the held-out rows gain, and there is time."""
     (n_rows, n_outputs), n_folds, n_tokens = folds.targets.shape, folds.trains.shape[1], len(design.keys)
     weights, scores = np.zeros((n_tokens, n_folds, n_outputs), np.float32), np.zeros((n_rows, n_outputs), np.float32)
+    total = 0.0
     for outputs in blocks(n_outputs * bool(n_tokens), TOGETHER // (max(n_rows, n_tokens) * n_folds) + 1):
-        path, best = _path(design, folds._replace(targets=folds.targets[:, outputs])), -np.inf
+        path, best, reached = _path(design, folds._replace(targets=folds.targets[:, outputs])), -np.inf, 1
         for stage, (own, held, gain) in enumerate(islice(path, stages or None), 1):
-            if stages or gain > best:
-                weights[:, :, outputs], scores[:, outputs], reached = own, held, stage
-            if not stages and gain - best <= SLIGHT * abs(gain):
+            rise = gain - best
+            if stages or rise > 0:
+                weights[:, :, outputs], scores[:, outputs], best, reached = own, held, gain, stage
+            if not stages and (rise <= SLIGHT * abs(gain) or monotonic() > folds.deadline):
                 break
-            best = gain
-        stages = reached
-    return Fitted(weights, scores, stages)
+        stages, total = reached, total + best
+    return Fitted(weights, scores, stages, total)
 
 
 def _path(design: Design, folds: Folds) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:

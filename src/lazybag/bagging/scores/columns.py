@@ -1,0 +1,32 @@
+"""The columns of a wide sparse table, as the design of a linear model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lazybag.bagging.scores.linear import SHARED, Design, Fitted, Folds, cross_fit, sparse
+from lazybag.bagging.scores.words import rarity
+from lazybag.encoding.sparse import Sparse
+from lazybag.tables.frames import Table
+from lazybag.tables.packed import PACKED
+
+
+def learn_columns(table: Table, folds: Folds) -> tuple[Sparse, Design, Fitted]:
+    matrix, (n_rows, width) = table.sparse, table.sparse.shape
+    indices, sizes = matrix.indices[known := np.isfinite(matrix.data)], np.abs(matrix.data[known])
+    counts = np.bincount(indices, minlength=width)
+    keys = np.flatnonzero(counts >= SHARED).astype(np.int64)
+    units = np.exp(np.bincount(indices, np.log(sizes), width)[keys] / counts[keys])
+    column = Sparse(PACKED, "sparse", width=width, first=table.first or 0, keys=keys, units=units)
+    rows, places, values = column.values(matrix)
+    cells = sparse(rows, places, (n_rows, len(keys)), values)
+    # In a bag of words the rare columns have the larger weights. In other tables they need not.
+    designs = Design(cells, keys, rarity(counts[keys], n_rows)), Design(cells, keys)
+    design, fitted = max(((own, cross_fit(own, folds)) for own in designs), key=lambda both: both[1].gain)
+    lookup = fitted.lookup(keys)
+    return replace(column, **lookup._asdict(), units=units[keys.searchsorted(lookup.keys)]), design, fitted
+
+
+def row_numbers(table: Table) -> np.ndarray:
+    """A number that equal rows share."""
+    return np.unique(table.sparse @ np.random.default_rng(0).random(table.sparse.shape[1]), return_inverse=True)[1]
