@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import customers, lazybag
+from conftest import customers, lazybag, loans
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -21,6 +21,10 @@ def test_the_code_on_each_page_runs(page, tmp_path, monkeypatch):
     for seed, name in enumerate(["customers.csv", "new.csv", "later.csv"]):
         X, y = customers(seed=seed)
         X.assign(id=np.arange(400), shop=np.arange(400) % 25, churned=y).to_csv(name, index=False)
+        X, y = loans(2000, seed)
+        X.assign(id=np.arange(2000), outcome=y).to_csv(
+            ["credit.csv", "applicants.csv", "recent.csv"][seed], index=False
+        )
     names = {}
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", page.read_text("utf-8"), re.S):
         if language == "python":
@@ -49,3 +53,14 @@ def test_imports_point_down_the_documented_layers():
                         path,
                         inner,
                     )
+
+
+def test_links_between_the_pages_lead_somewhere():
+    def anchors(page):
+        headings = re.findall(r"(?m)^#+ (.*)", page.read_text("utf-8"))
+        return {"", *(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings)}
+
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / name if name else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), (page.name, name, anchor)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from lazybag.estimators.selection import select_width
     from lazybag.files.reading import read_table
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"
 __all__ = [
     "LazyBagClassifier",
     "LazyBagRegressor",

@@ -45,7 +45,8 @@ def make_profile(model: Model, features: np.ndarray, periods: np.ndarray | None)
         if periods is not None and filled.any():
             medians = [np.median(values[filled & (periods == period)]) for period in np.unique(periods[filled])]
             drift[entry] = np.ptp(unscaled(feature, encoder.scaling, np.array(medians)))
-    effects, background = _effects(model, features, places), _background(model, features)
+    effects = np.max([_effects(model.alone(bag), features, places) for bag in model.bags], axis=0)
+    background = _background(model, features)
     return Profile(gaps, quantiles, np.concatenate(shares), novelty, drift, effects, background)
 
 

@@ -98,7 +98,11 @@ class Predictor:
 
 def _answerer(bag: Bag, compiled: bool) -> Callable[[np.ndarray, np.ndarray], None]:
     # Only files of format 1 have bins without curves, which the kernels do not read.
-    if compiled and all(stack.basis.rank or not stack.basis.layout[:, N_KNOTS].any() for stack in bag.stacks):
+    if (
+        compiled
+        and bag.head.compiled
+        and all(stack.basis.rank or not stack.basis.layout[:, N_KNOTS].any() for stack in bag.stacks)
+    ):
         return import_module("lazybag.inference.compiled").CompiledBag(bag)
     return partial(dense_answer, bag)
 

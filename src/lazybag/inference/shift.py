@@ -14,7 +14,7 @@ LEAST_ROWS = 32  # fewer say too little of a column
 GLANCE = 32  # one row in so many is looked at first, and nearly always that is all
 MOST_ROWS = 4_096  # of a batch
 MOST_WATCHED = 16  # columns
-STEPS = (1, 5, 7, 11, 13, 17, 23, 31, 61, 127, 251, 509, 1021, 4093)
+STEPS = (1, 3, 5, 7, 11, 13, 17, 23, 31, 61, 127, 251, 509, 1021, 4093)
 SURE = 3.0  # standard errors
 DRIFTS = 3  # times its movement within training, by which a number may move on
 

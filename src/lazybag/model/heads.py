@@ -39,6 +39,7 @@ def votes(scores: np.ndarray) -> np.ndarray:
 class Head:
     offset: np.ndarray  # float64 (classes,), added to `mixed`
     name: ClassVar[str]  # in the model file
+    compiled: ClassVar[bool] = False  # whether `lazybag.kernels.predict_head` gives the same answer
     mixes: ClassVar[bool] = True
     counts_votes: ClassVar[bool] = False  # if not, `shares` is None
 
@@ -50,7 +51,7 @@ class Head:
 
 
 class Softmax(Head):
-    name = "softmax"
+    name, compiled = "softmax", True
 
     def answer(self, mixed: np.ndarray, shares: Any = None) -> np.ndarray:
         return softmax(mixed + self.offset)
@@ -62,7 +63,7 @@ class Softmax(Head):
 class Vote(Head):
     """The shares of the votes, as in the papers."""
 
-    name, mixes, counts_votes = "vote", False, True
+    name, compiled, mixes, counts_votes = "vote", True, False, True
 
     def answer(self, mixed: np.ndarray, shares: Any = None) -> np.ndarray:
         return shares
@@ -74,7 +75,7 @@ class Vote(Head):
 class CalibratedVote(Head):
     """The softmax, with the winner of the vote raised just above the other classes."""
 
-    name, counts_votes = "calibrated vote", True
+    name, compiled, counts_votes = "calibrated vote", True, True
 
     def answer(self, mixed: np.ndarray, shares: Any = None) -> np.ndarray:
         mixed, won = mixed + self.offset, shares.argmax(axis=1)[:, None] == np.arange(len(self.offset))

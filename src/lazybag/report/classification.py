@@ -106,7 +106,7 @@ def of_rows(rows: Evaluation, model: Model, lines: np.ndarray | None) -> dict[st
     belief, usual = true_probability(rows.proba, rows.labels), np.zeros(len(rows.labels))
     for label in np.unique(rows.labels):
         usual[rows.labels == label] = np.median(belief[rows.labels == label])
-    wrong = np.flatnonzero((rows.proba.argmax(axis=1) != rows.labels) & (belief < UNLIKELY * usual**2))
+    wrong = np.flatnonzero((rows.proba.max(axis=1) > 0.5) & (belief < UNLIKELY * usual**2))
     suspects = [
         {
             "row": row if lines is None else int(lines[row]),
@@ -153,9 +153,10 @@ def verdict(facts: dict[str, Any]) -> list[str]:
     ]
     if points := shown["ranking"]:
         point = min(points, key=lambda point: abs(point["flagged"] - min(max(2 * points[-1]["precision"], 0.1), 0.5)))
-        sentences.append(
+        sentences.insert(
+            1 + (shown["accuracy"] > shown["baseline_accuracy"] + 0.01),  # first, where accuracy says little
             f"The {point['flagged']:.0%} of rows that it rates likeliest to be “{facts['positive']}” hold "
-            f"{point['recall']:.0%} of all that are."
+            f"{point['recall']:.0%} of all that are.",
         )
     if shown["cost"] is not None:
         sentences.append(
@@ -172,11 +173,11 @@ def cautions(facts: dict[str, Any]) -> list[str]:
             f"It does better within the training period, where it is right {facts['accuracy']:.1%} of the time. "
             "Things change over time here, so train again often."
         )
-    own = next((own for own in facts["classes"] if own["label"] == facts["positive"]), None)
-    if own and own["rows"] and own["recall"] < 0.3 and facts["cost"] is None:
+    in_use = next((point for point in (facts["later"] or facts)["thresholds"] if point["in_use"]), None)
+    if in_use and in_use["recall"] < 0.3 and facts["cost"] is None:
         found.append(
-            f"It answers “{own['label']}” for only {own['recall']:.0%} of the rows that are, because that is seldom "
-            "the likelier class. To catch more, choose a threshold below, or say what a miss costs."
+            f"It answers “{facts['positive']}” for only {in_use['recall']:.0%} of the rows that are, because that is "
+            "seldom the likelier class. To catch more, choose a threshold below, or say what a miss costs."
         )
     if few := [f"“{own['label']}”" for own in facts["classes"] if 0 < own["rows"] < FEW_ROWS and not facts["weighted"]]:
         found.append(f"There are under {FEW_ROWS} rows of {some(few, 5)}, so the figures for them are rough.")
