@@ -29,7 +29,7 @@ def make_profile(model: Model, features: np.ndarray, periods: np.ndarray | None)
             codes = values.astype(int) + 1
             counts = np.bincount(codes, minlength=feature.levels + 1)
             shares.append(counts[1:] / len(codes))
-            novelty[entry] = counts[0] / len(codes)
+            novelty[entry] = np.mean((codes == 0) | (counts[codes] <= 2))  # had the row been left out, it would be rare
             if periods is not None:
                 last = periods == periods.max()
                 fresh = np.mean(~np.isin(codes[last], codes[~last]))

@@ -80,7 +80,7 @@ class Watch:
         self._sources, self._which = np.unique(encoder.sources[features], return_inverse=True)
         low, high, inside, usual, slack = np.array([sign[1:6] for sign in self._signs], dtype=float).reshape(-1, 5).T
         self._low, self._high, self._outside = low[:, None], high[:, None], inside[:, None] == 0
-        self._limit = usual + slack * (1 - usual)
+        self._limit = np.minimum(usual + slack * np.maximum(1 - usual, 1 / 3), 1)
         self._suspicious = np.minimum(
             (usual + self._limit) / 2 + np.sqrt(usual * (1 - usual) / LEAST_ROWS), self._limit
         )
