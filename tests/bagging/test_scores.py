@@ -145,9 +145,9 @@ def test_text_without_a_shared_or_a_telling_word(cells, tmp_path):
 def test_levels_beyond_the_first_thousand_count():
     rng = np.random.default_rng(0)
     user, kinds = rng.integers(5000, size=30_000), rng.integers(2, size=5000)
-    X, y = pd.DataFrame({"user": user}), kinds[user] ^ (rng.random(len(user)) < 0.05)
-    bag = new_bag(column_types={"user": "category"}).fit(X[:25_000], y[:25_000])
-    assert bag.score(X[25_000:], y[25_000:]) > 0.88
+    X, y = pd.DataFrame({"user": np.char.add("u", user.astype(str))}), kinds[user] ^ (rng.random(len(user)) < 0.05)
+    bag = new_bag().fit(X[:25_000], y[:25_000])
+    assert types(bag) == {"user": "category"} and bag.score(X[25_000:], y[25_000:]) > 0.88
 
 
 @pytest.mark.parametrize("asked", [{}, {"review": "text", "user": "text"}])

@@ -37,7 +37,7 @@ def _signs(model: Model, profile: Profile, entry: int, at: int, shares: np.ndarr
     column = model.encoder.columns[feature.column]
     if feature.levels:
         signs = [Sign(entry, 0, np.inf, False, novelty, 0.2, "are empty or have a spelling that training lacked")]
-        blank = column.code("")
+        blank = column.codes.get("", -1)
         return (
             signs
             if not 0 <= blank < feature.levels

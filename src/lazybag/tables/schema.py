@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import islice
 from unicodedata import normalize
 
 import numpy as np
@@ -90,6 +91,9 @@ class Column:
 
     @cached_property
     def _by_value(self) -> dict[str, int]:
+        """Parsing a million keys would take half a minute, so a sample of them must hold a value first."""
+        if not any(map(_value, map(tidy, islice(self.codes, 0, None, len(self.codes) // 2_000 + 1)))):
+            return {}
         return _unshared((value, code) for spelling, code in self.codes.items() if (value := _value(tidy(spelling))))
 
 

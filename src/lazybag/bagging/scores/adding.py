@@ -26,6 +26,9 @@ from lazybag.utils.checks import warn
 
 FEW, MANY_VALUES, RARE_SHARE = 10, 20, 0.05  # a category may be text if this share of rows have values with so few rows
 PROSE, WORTH = 4, 2  # words in a cell, and as how many columns it counts: one alone never shows rows to be copies
+# A fold's model lacks some of a level's few rows. At four rows a level, five folds took 3.6 points off the out-of-bag
+# accuracy, and twenty 0.5. Words cost more to fit, and gain less.
+LEVEL_FOLDS, WORD_FOLDS = 20, 10
 PACE = 5e6  # letters that are learnt from in a second, at best
 
 Scores = dict[int, np.ndarray]  # by column: (outputs, rows)
@@ -91,13 +94,15 @@ class Scorer:
         """Settle `encoder`. Return the features that the nets learn from, and those that it gives these rows."""
         if not (self._texts or self._categories or self._packed):
             return self._features, self._features
-        folds, columns, held = Folds.of(data)._replace(deadline=deadline), list(self._plain.columns), {}
-        judge, combinations = Judge(self._features, self._plain.levels, folds), None
+        folds, columns, held = Folds.of(data, WORD_FOLDS, deadline), list(self._plain.columns), {}
+        judge, combinations = Judge(self._features, self._plain.levels, Folds.of(data)), None
         shares: list[Scores] = [{}, {}]
-        if found := find_levels(self._categories, folds, judge):
+        if self._categories and (
+            found := find_levels(self._categories, finer := Folds.of(data, LEVEL_FOLDS, deadline), judge)
+        ):
             self._levels, (levels, fitted) = found, found
             combinations = levels.combinations(fitted)
-            both = levels.by_column(fitted, folds), combinations.scores(levels.levels)
+            both = levels.by_column(fitted, finer), combinations.scores(levels.levels)
             shares = [dict(zip(levels.columns, own, strict=True)) for own in both]
             for (at, category), own in zip(levels.columns.items(), levels.levels, strict=True):
                 columns[at] = replace(category, n_scores=folds.targets.shape[1])
@@ -133,6 +138,10 @@ class Scorer:
     ) -> tuple[Text, np.ndarray] | None:
         text, asked, n_outputs = self._texts[at], at in self._chosen, folds.targets.shape[1]
         digits = asked or isinstance(column, Category)
+        # Words must help where a value's code, or else its level's scores, cannot.
+        rare = self._categories[at][1] < 0 if isinstance(column, Category) and column.n_scores else self._is_rare(at)
+        if not asked and rare.mean() < RARE_SHARE:
+            return None
         if not asked and monotonic() + sum(map(len, text.spellings)) / PACE > folds.deadline:
             warn(f"time_limit leaves no time for the words of column {column.name!r}. Allow more, or type it 'text'.")
             return None
@@ -145,7 +154,7 @@ class Scorer:
         tokens = tokenise(text.spellings)
         design = word_design(tokens, text.codes, n_outputs, digits)
         fitted = cross_fit(design, folds)
-        if not (asked or judge.gains(fitted.scores * self._is_rare(at)[:, None])):  # a common value has its code
+        if not (asked or judge.gains(fitted.scores * rare[:, None])):
             return None
         judge.keep(fitted.scores)
         if isinstance(column, Category) and column.codes and not column.n_scores:

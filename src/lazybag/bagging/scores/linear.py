@@ -14,6 +14,7 @@ from lazybag.training.rows import Rows
 from lazybag.utils.threads import blocks
 
 FOLDS = 5
+CELLS = 2**23  # rows times folds, past which there are no more folds than that
 SHARED = 2  # rows that must have a token for it to get a weight
 PENALTIES = (27, 9, 3, 1, 1 / 3, 1 / 9, 1 / 27, 1 / 81)  # each starts from the weights of the one before
 STEPS = 3  # for each
@@ -32,15 +33,17 @@ class Folds(NamedTuple):
     deadline: float = inf
 
     @classmethod
-    def of(cls, data: Rows) -> Self:
-        """With periods, a fold is a period and its group, as for a member."""
+    def of(cls, data: Rows, most: int = FOLDS, deadline: float = inf) -> Self:
+        """`most` folds for one output, and fewer for more. With periods, a fold is a period and its group."""
+        targets = _targets(data)
         if data.periods is None or data.groups is None:
-            own = periods = draw_folds(data, min(FOLDS, n_groups(data)), 1, np.random.default_rng([0, 1]))[0]
+            n_folds = min(max(min(most // targets.shape[1], CELLS // len(targets)), FOLDS), n_groups(data))
+            own = periods = draw_folds(data, n_folds, 1, np.random.default_rng([0, 1]))[0]
         else:
             own, periods = data.groups, data.periods
         folds, weights = np.arange(own.max() + 1), data.weights_of(slice(None)).astype(np.float32)
         trains = (own[:, None] != folds) & (periods[:, None] != folds)
-        return cls(_targets(data), weights, own, trains, None if data.has_large_groups(100) else data.groups)
+        return cls(targets, weights, own, trains, None if data.has_large_groups(100) else data.groups, deadline)
 
     def take(self, rows: np.ndarray | slice) -> "Folds":
         groups = None if self.groups is None else self.groups[rows]
