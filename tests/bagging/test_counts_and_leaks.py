@@ -28,6 +28,19 @@ def test_a_table_of_counts_is_as_good_as_its_rows(columns, scale):
     assert counted.report(None, counts[columns], counts.y).facts["measured_on"] == "out-of-bag"
 
 
+@pytest.mark.parametrize("n_tables", [1, 3])
+def test_joined_and_reweighted_counts(n_tables):
+    (X, y), (new, truth) = survey(6000, 0), survey(20_000, 1)
+    counts = X[["job"]].assign(y=y, table=np.arange(6000) % n_tables).value_counts().reset_index()
+    bag = new_bag().fit(
+        counts[["job"]], counts.y, counts["count"] * np.random.default_rng(0).uniform(0.95, 1.05, len(counts))
+    )
+    wanted = log_loss(truth, new_bag().fit(X[["job"]], y).predict_proba(new))
+    assert (log_loss(truth, bag.predict_proba(new)), bag.summary_["oob"]["log_loss"]) == pytest.approx(
+        (wanted, wanted), rel=0.03
+    )
+
+
 def test_each_row_with_both_labels_weighted_by_its_chance():
     X = np.random.default_rng(0).normal(size=(600, 3))
     chance = np.round(1 / (1 + np.exp(-2 * X[:, 0])), 2)

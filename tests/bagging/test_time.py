@@ -10,9 +10,9 @@ from sklearn.metrics import log_loss
 
 from lazybag import load, select_width
 from lazybag.bagging.default.fit import with_splits
+from lazybag.bagging.later import rows_for_later
 from lazybag.bagging.prepare import prepare_bag
 from lazybag.bagging.splits import Split, draw_bootstrap
-from lazybag.bagging.time import rows_for_later
 from lazybag.model.settings import Settings
 
 START = pd.Timestamp("2022-03-01")
@@ -85,12 +85,36 @@ def test_a_distilled_model_follows_in_both_periods():
     assert max(apart[past].mean(), apart[~past].mean()) < 0.03
 
 
-def test_a_second_date_and_a_mistyped_year_do_not_bring_the_moment_back():
-    X, y, past = sales()
-    X["ordered"] = X.sold - pd.to_timedelta(np.random.default_rng(0).integers(9, size=len(X)), "D")
-    X.loc[np.flatnonzero(past)[0], "sold"] = pd.Timestamp("2202-05-01")
-    bag, undated = new_bag().fit(X[past], y[past]), new_bag().fit(X[past][["x"]], y[past])
+def with_dates(count, date):
+    return lambda X, rng: X.assign(sold=X.sold.mask(np.arange(len(X)) < count, pd.Timestamp(date)))
+
+
+DISGUISES = {
+    "a second date": lambda X, rng: X.assign(ordered=X.sold - pd.to_timedelta(rng.integers(9, size=len(X)), "D")),
+    "a later, unrelated date": lambda X, rng: X.assign(
+        due=START + pd.to_timedelta(rng.integers(900, 1800, len(X)), "D")
+    ),
+    "a count of days": lambda X, rng: X.assign(day=(X.sold - START).dt.days),
+    "1970": with_dates(4, "1970"),
+    "2099": with_dates(150, "2099"),
+}
+
+
+@pytest.mark.parametrize("disguise", DISGUISES)
+def test_nothing_brings_the_moment_back(disguise):
+    X, y, past = sales(4000)
+    X = DISGUISES[disguise](X, np.random.default_rng(0))
+    bag, undated = new_bag(max_epochs=60).fit(X[past], y[past]), new_bag().fit(X[past][["x"]], y[past])
     assert loss(bag, X[~past], y[~past]) < 1.01 * loss(undated, X[~past], y[~past])
+
+
+def test_a_date_that_is_nearly_constant_or_mostly_empty_does_no_harm():
+    X, _, _ = sales(1500)
+    y = X.x + np.random.default_rng(0).logistic(size=1500) / 2 > 0
+    bag = new_bag().fit(X.assign(sold=START - pd.to_timedelta(1 * (X.index == 7), "D")), y)
+    wanted = bag.summary_["oob"]["log_loss"]
+    assert (loss(bag, X, y), bag.summary_["later"]["log_loss"]) == pytest.approx((wanted, wanted), rel=0.05)
+    assert new_bag(max_epochs=1).fit(X.assign(sold=X.sold.where(X.x > 1)), y).time_column_ is None
 
 
 def test_a_date_of_hire_keeps_its_worth_for_those_hired_since():
@@ -100,6 +124,7 @@ def test_a_date_of_hire_keeps_its_worth_for_those_hired_since():
     y, old = (years - 14) / 4 + rng.logistic(size=5000) > 0, years < 20
     found, plain = (new_bag(time_column=own).fit(X[old], y[old]) for own in ("auto", None))
     assert loss(found, X[~old], y[~old]) < 1.02 * loss(plain, X[~old], y[~old])
+    assert found.predict_proba(X[~old])[:, 1].mean() == pytest.approx(y[~old].mean(), abs=0.05)
 
 
 @pytest.mark.parametrize(("days", "kept"), [(1100, True), (200, False)])

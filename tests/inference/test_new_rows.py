@@ -61,6 +61,7 @@ BREAKS = [
     ("arrears", lambda own: own * 100),
     ("plan", lambda own: own + " plan"),
     ("plan", lambda own: own.replace("plus", "extra")),
+    ("plan", lambda own: own.mask((own == "plus") & (own.index % 2 == 0), "P")),
     ("plan", lambda own: None),
     ("region", lambda own: None),
 ]

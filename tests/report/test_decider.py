@@ -72,6 +72,10 @@ def test_a_column_learnt_by_heart_is_not_important(recipe, tmp_path):
 
 def test_a_rare_class_is_not_called_mislabelled_but_flipped_labels_are(report):
     assert len(report.facts["suspects"]) <= 2
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(6000, 2))
+    labels = 3 * rows[:, 0] + rng.logistic(size=6000) > 5.5
+    assert len(new_bag().fit(rows, labels).report(None, rows, labels).facts["suspects"]) <= 2
     rows, labels = blobs(600, spread=0.5)
     labels[:18] ^= 1
     found = {own["row"] for own in new_bag().fit(rows, labels).report(None, rows, labels).facts["suspects"]}

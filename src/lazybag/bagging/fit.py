@@ -17,15 +17,15 @@ from lazybag.bagging.intervals import (
     rows_for_noise,
     settings_for_noise,
 )
+from lazybag.bagging.later import at_last_level, find_periods, rows_for_later, speaking_rows
 from lazybag.bagging.leaks import giveaways
 from lazybag.bagging.outcome import Outcome
 from lazybag.bagging.prepare import Prepared, prepare_bag
 from lazybag.bagging.profiling import make_profile
-from lazybag.bagging.time import at_last_level, rows_for_later, with_later
 from lazybag.encoding.scaling import sample_rows
 from lazybag.inference.importance import MOST_ROWS
 from lazybag.inference.predictor import Predictor
-from lazybag.model.bag import Bag, Fit, LeftOut, Model, Noise
+from lazybag.model.bag import Bag, Fit, Later, LeftOut, Model, Noise
 from lazybag.model.metrics import fingerprint
 from lazybag.model.settings import Settings
 from lazybag.model.summary import Summary
@@ -82,29 +82,39 @@ class Schedule:
 
 def conclude(prepared: Prepared, settings: Settings, outcome: Outcome, schedule: Schedule) -> Fit:
     """The model around a bag: with any other bags, the profile, and the facts that the report shows."""
-    rows, timeline, everyone = prepared.rows, prepared.timeline, np.arange(len(prepared.truth))
-    votes = [(outcome, everyone[outcome.judged])]
+    rows, timeline, judged = prepared.rows, prepared.timeline, np.arange(len(prepared.truth))[outcome.judged]
+    no_summary: Any = None  # until the other bags are fitted
+    model = Model(
+        prepared.encoder,
+        prepared.classes,
+        _bounded(outcome.bag, rows),
+        settings.as_json(),
+        no_summary,
+        prepared.decision,
+    )
+    votes, features = [(outcome, judged)], rows.features
     if timeline is not None:
+        periods, timeline = find_periods(Predictor(model), rows.features, timeline)
         timeless = rows_for_later(rows, timeline)
-        later = schedule.fit("later rows", timeless, settings)
-        # The last period alone is too noisy a guide, and the first ones say least of what comes next.
-        periods = timeline.periods[later.judged]
-        votes.append((later, everyone[later.judged][periods >= (periods.max() + 1) // 2]))
-    noise, sizes = None, np.empty(len(everyone))
-    if rows.link:
-        noise, sizes = _fit_noise(
-            rows if timeline is None else rows._replace(features=timeless.features), votes, settings, schedule
-        )
+        later, features = schedule.fit("later rows", timeless, settings), timeless.features
+        votes.append((later, speaking_rows(later, timeline)))
+    noise, sizes = None, np.empty(len(features))
+    if rows.link:  # before any drift is taken out of the votes, since it may go on
+        noise, sizes = _fit_noise(rows._replace(features=features), votes, settings, schedule)
+        noise.factors[0] *= gain_of_averaging(rows, outcome)
+    if timeline is not None:
+        later = at_last_level(timeless, later, timeline)
+        votes[1], model = (later, votes[1][1]), replace(model, later=Later(_bounded(later.bag, timeless), periods))
+        for period in periods:  # strays do not stretch the bounds
+            model.bag.bounds[1, period.feature] = period.end  # type: ignore[index]
     measures = [
         prepared.decision.measure(
-            own.oob[judged], prepared.truth[judged], rows.weights_of(judged), partial(_reach, noise, at, sizes[judged])
+            own.oob[some], prepared.truth[some], rows.weights_of(some), partial(_reach, noise, at, sizes[some])
         )
-        for at, (own, judged) in enumerate(votes)
+        for at, (own, some) in enumerate(votes)
     ]
-    if noise is not None:
-        noise.factors[0] *= gain_of_averaging(rows, outcome)
     summary = Summary(
-        rows=len(everyone),
+        rows=len(features),
         class_counts=[] if rows.link else np.bincount(rows.labels).tolist(),
         class_shares=[] if rows.link else rows.class_shares().tolist(),
         weighted=rows.weights is not None,
@@ -117,13 +127,8 @@ def conclude(prepared: Prepared, settings: Settings, outcome: Outcome, schedule:
         curve=outcome.learning_curve,
         architectures=outcome.architectures,
     )
-    model = Model(
-        prepared.encoder, prepared.classes, _bounded(outcome.bag, rows), settings.as_json(), summary, prepared.decision
-    )
-    if timeline is not None:
-        model = with_later(model, _bounded(at_last_level(timeless, later, timeline), timeless), rows.features, timeline)
     profile = make_profile(model, rows.features, timeline.periods if timeline else None)
-    model = replace(model, profile=profile, left_out=_left_out(prepared, outcome), noise=noise)
+    model = replace(model, summary=summary, profile=profile, left_out=_left_out(prepared, outcome), noise=noise)
     _warn_of_weakness(model, rows, outcome)
     return (
         Fit(model, outcome.oob) if prepared.counted is None else _for_the_given_rows(model, prepared, outcome, settings)

@@ -15,6 +15,7 @@ from lazybag.model.bag import LEVELS
 from lazybag.model.settings import Settings
 from lazybag.training.rows import Rows
 
+EVERYTHING = 1e9
 PROBED = 1_500  # rows
 WIDTH, MEMBERS, EPOCHS = 64, 3, 15
 FLOOR = 0.05  # of the mean error, added to every expected one, so that no interval shrinks to nothing
@@ -40,10 +41,10 @@ def settings_for_noise(settings: Settings, n_rows: int) -> Settings:
 
 
 def conformal_factors(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """For each of `LEVELS`, the score that a new row stays within that often."""
+    """For each of `LEVELS`, the score that a new row stays within that often. Too few rows give the whole range."""
     order, count = np.argsort(scores), weights.sum() ** 2 / np.square(weights).sum()
     reached = np.cumsum(weights[order]) / weights.sum() * count / (count + 1)
-    return np.interp(LEVELS, np.append(0, reached), np.append(0, scores[order]))
+    return np.interp(LEVELS, np.append(0, reached), np.append(0, scores[order]), right=EVERYTHING)
 
 
 def gain_of_averaging(data: Rows, outcome: Outcome) -> float:

@@ -10,8 +10,9 @@ import numpy as np
 
 from lazybag.bagging.copies import find_copies
 from lazybag.bagging.counts import count_repeats, find_cases
+from lazybag.bagging.later import rows_for_later
 from lazybag.bagging.scores.adding import Scorer
-from lazybag.bagging.time import Timeline, find_timeline, rows_for_later
+from lazybag.bagging.timeline import Timeline, find_timeline
 from lazybag.encoding.column_types import chosen_types
 from lazybag.encoding.encoder import Encoder, fit_encoder, warn_of_columns
 from lazybag.encoding.labels import as_amounts, as_vector, distinct, encode_labels, quartiles, row_weights
@@ -137,7 +138,7 @@ def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: 
         timeline = timeline._replace(scores=(scored, scorer.again(rows_for_later(rows, timeline))))
     if isinstance(decision, Choice):
         decision = usual_choice(np.bincount(rows.labels)).changed(prepared.classes, settings.positive, settings.costs)
-    signs = feature_signs(prepared.encoder, settings, decision, timeline.feature if timeline else None)
+    signs = feature_signs(prepared.encoder, settings, decision, timeline.clock.feature if timeline else None)
     return replace(prepared, rows=rows._replace(signs=signs), timeline=timeline, decision=decision)
 
 

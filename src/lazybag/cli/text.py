@@ -108,7 +108,10 @@ def describe_measures(sets: dict[str, Any], model: "Model") -> str:
             notes.append(f"{heading}: the best constant answer costs {cost:,.4g} a row.")
         if model.task == "regression":
             _, held, width = next(point for point in own.coverage if point[0] == 0.9)
-            notes.append(f"{heading}: the 90% intervals are {width:,.6g} wide on average, and hold {held:.1%}.")
+            notes.append(
+                f"{heading}: the 90% intervals are {width:,.6g} wide on average"
+                + ("." if own in (model.summary.oob, model.summary.later) else f", and hold {held:.1%}.")
+            )
         for name, prefix in (heading, ""), (f"{'  ' * (len(sets) > 1)}Always guessing {guess}", "baseline_"):
             cells = (
                 form.format(found[prefix + key]) if prefix + key in found else "" for key, (_, form) in COLUMNS.items()

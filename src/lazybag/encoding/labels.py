@@ -72,7 +72,8 @@ def encode_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         raise ValueError(
             f"Unknown label type: the target has {len(classes):,} different values in {len(y):,} rows, so it is "
             + (
-                "a continuous number, not a class. Use LazyBagRegressor, or --task regression."
+                "a continuous number, not a class. Predict it with LazyBagRegressor or lazybag fit --task regression, "
+                "or group it into classes."
                 if numeric
                 else "a name for each row, not a class. Choose another target, or group its values into classes."
             )
@@ -99,10 +100,10 @@ def as_amounts(y: np.ndarray) -> np.ndarray:
         raise ValueError("Complex data not supported. The target must be real numbers.")
     if y.dtype.kind not in "biufO":
         raise ValueError(
-            f"Unknown label type: y holds {y[:1].tolist()[0]!r}, but a regression needs numbers. "
+            f"Unknown label type: y holds {str(y[0])!r}, but a regression needs numbers. "
             "Convert it, or use LazyBagClassifier for classes."
         )
-    amounts = y.astype(float)
+    amounts = (y.clip(-1e300, 1e300) if y.dtype.kind == "O" else y).astype(float)
     if np.isnan(amounts).any():
         raise ValueError("y has gaps (NaN or None). Fill them in, or leave those rows out.")
     if np.abs(amounts).max() > MOST_AMOUNT:

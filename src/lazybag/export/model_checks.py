@@ -25,8 +25,10 @@ def check_model(model: Model) -> None:
         _check_bag(bag, n_classes, len(model.encoder.features))
     require((model.later is None) == (model.summary.later is None), "summaries")
     if (later := model.later) is not None:
-        require(fits(vars(later), {"feature": int, "start": float, "end": float, "horizon": float}), "periods")
-        require(0 <= later.feature < len(model.encoder.features) and later.horizon > 0, "periods")
+        n_features = len(model.encoder.features)
+        require(
+            later.periods and all(0 <= own.feature < n_features and own.horizon > 0 for own in later.periods), "periods"
+        )
     if model.profile is not None:
         _check_profile(model.profile, model.encoder)
     _check_decision(model)

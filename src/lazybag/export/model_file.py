@@ -14,7 +14,7 @@ from lazybag.encoding.basis import Basis
 from lazybag.encoding.storage import describe_encoder, rebuild_encoder
 from lazybag.export.model_checks import check_model
 from lazybag.model.amounts import Amount
-from lazybag.model.bag import Bag, Later, Layer, LeftOut, Model, Noise, Stack
+from lazybag.model.bag import Bag, Later, Layer, LeftOut, Model, Noise, Period, Stack
 from lazybag.model.choice import Choice, usual_choice
 from lazybag.model.heads import HEADS, CalibratedVote, Softmax, Vote
 from lazybag.model.profile import Profile
@@ -52,7 +52,7 @@ def to_bytes(model: Model) -> bytes:
         "summary": as_plain(model.summary),
     }
     if (later := model.later) is not None:
-        described["later"] = vars(later) | {"bag": _describe_bag(later.bag, "later.", tensors)}
+        described["later"] = {"periods": as_plain(later.periods), "bag": _describe_bag(later.bag, "later.", tensors)}
     if (noise := model.noise) is not None:
         described["noise"] = {"floor": noise.floor, "bag": _describe_bag(noise.bag, "noise.", tensors)}
         tensors["noise.factors"] = noise.factors
@@ -149,9 +149,8 @@ def _assemble(described: dict[str, Any], tensors: Tensors) -> Model:
     bag = _rebuild_bag(described, "", tensors, encoder.levels)
     later = noise = None
     if "later" in described:
-        later = Later(
-            **described["later"] | {"bag": _rebuild_bag(described["later"]["bag"], "later.", tensors, encoder.levels)}
-        )
+        own = _rebuild_bag(described["later"]["bag"], "later.", tensors, encoder.levels)
+        later = Later(own, from_plain(list[Period], described["later"]["periods"]))
     if "noise" in described:
         own = _rebuild_bag(described["noise"]["bag"], "noise.", tensors, encoder.levels)
         noise = Noise(own, described["noise"]["floor"], tensors["noise.factors"])

@@ -161,9 +161,11 @@ def _votes(graph: Graph, scores: str, n_classes: int) -> str:
 
 
 def _later_shares(graph: Graph, later: Later, features: str) -> str:
-    time = graph("Cast", graph("Gather", features, [later.feature], axis=1), to=DOUBLE)
-    outside = graph("Max", graph("Sub", time, later.end), graph("Sub", later.start, time))
-    part = graph("Clip", graph("Div", outside, later.horizon), 0.0, 1.0)
+    sides = []
+    for at, start, end, horizon in later.periods:
+        time = graph("Cast", graph("Gather", features, [at], axis=1), to=DOUBLE)
+        sides += [graph("Div", graph("Sub", *pair), horizon) for pair in ((time, end), (start, time))]
+    part = graph("Clip", graph("Max", *sides), 0.0, 1.0)
     return graph("Mul", part, part)
 
 

@@ -39,7 +39,9 @@ def importance(
     def loss_without(which: slice) -> float:
         proba = answers[0](which)
         if later:
-            shares = later.shares(shuffled if which.start <= later.feature < which.stop else features)
+            shares = later.shares(
+                np.hstack([features[:, : which.start], shuffled[:, which], features[:, which.stop :]])
+            )
             proba = proba + shares * (answers[1](which) - proba)
         return model.decision.loss(proba, labels)
 

@@ -29,7 +29,7 @@ class Explainer:
             if model.profile is None:
                 raise ValueError(
                     "This model was saved by an older lazybag, which kept no profile of its columns. "
-                    "Give explain a background of some training rows, or fit the model again."
+                    "Fit it again or, in Python, give explain a background of some training rows."
                 )
             background = model.profile.background
         background = background[sample_rows(len(background), MOST_BACKGROUND)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from lazybag.encoding.scaling import Values
 from lazybag.model.bag import Model
-from lazybag.model.profile import QUANTILES, Profile, level_shares, profiled
+from lazybag.model.profile import QUANTILES, Profile, level_shares, profiled, spelt
 from lazybag.utils.checks import warn
 
 LEAST_ROWS = 32  # fewer say too little of a column
@@ -36,7 +36,17 @@ def _signs(model: Model, profile: Profile, entry: int, at: int, shares: np.ndarr
     feature, gaps, novelty = model.encoder.features[at], profile.gaps[entry], profile.novelty[entry]
     column = model.encoder.columns[feature.column]
     if feature.levels:
-        signs = [Sign(entry, 0, np.inf, False, novelty, 0.2, "are empty or have a spelling that training lacked")]
+        signs = [
+            Sign(
+                entry,
+                0,
+                np.inf,
+                False,
+                novelty,
+                min(0.08 + novelty, 0.2),
+                "are empty or have a spelling that training lacked",
+            )
+        ]
         blank = column.codes.get("", -1)
         return (
             signs
@@ -44,12 +54,22 @@ def _signs(model: Model, profile: Profile, entry: int, at: int, shares: np.ndarr
             else [Sign(entry, blank, blank, True, shares[blank], 0.3, "are empty"), *signs]
         )
     signs = [Sign(entry, -np.inf, np.inf, False, gaps, 0.3, "are empty")]
-    if column.type in ("date", "text") or model.later is not None and at == model.later.feature:
-        return signs
     quantiles = profile.quantiles[entry]
+    if column.type == "text":
+        return signs
+    if column.type == "date" or model.later is not None and at == model.later.periods[0].feature:  # time goes on
+        earliest = quantiles[0] - np.ptp(quantiles[1:-1]) / 2
+        return [
+            *signs,
+            Sign(entry, -np.inf, earliest, True, 0, 0.25, f"are long before {spelt(quantiles[1], column.type)}"),
+        ]
     (least, low, *_, high, most), usual = quantiles, gaps + (1 - gaps) * min(novelty, 1)
     room = DRIFTS * profile.drift[entry] + 1e-5 * (most - least) + 1e-12 * abs(most)
-    words, far = f"are outside its usual range, {low:.4g} to {high:.4g}", room + (most - least) * 1.5
+    digits = 3 + int(np.log10(1 + abs(high) / (high - low or np.inf)))
+    words, far = (
+        f"are outside its usual range, {spelt(low, 'number', digits)} to {spelt(high, 'number', digits)}",
+        room + (most - least) * 1.5,
+    )
     signs.append(Sign(entry, low - room, high + room, False, min(usual + 0.02, 1), 0.25, words))
     if not gaps:  # a column that is mostly zero shows a new unit only in its few other cells
         signs.append(Sign(entry, least - far, most + far, False, usual, 0.04, words))

@@ -89,21 +89,29 @@ class Bag:
         return max(self.stacks, key=lambda stack: stack.weight).width
 
 
+class Period(NamedTuple):
+    """When training was, by one feature and in its units."""
+
+    feature: int
+    start: float
+    end: float
+    horizon: float  # how far outside the period the main bag still has a share
+
+
 @dataclass(frozen=True)
 class Later:
     """The bag for rows outside the training period. Its bounds hide from it whatever tells the moment."""
 
     bag: Bag
-    feature: int  # the time
-    start: float  # of the period, in that feature's units
-    end: float
-    horizon: float  # how far outside the period the main bag still has a share
+    periods: list[Period]  # by the time column, and then by any other date of an event
 
     def shares(self, features: np.ndarray) -> np.ndarray:
         """float64 (rows, 1): this bag's share of each row's answer. The main bag has the rest."""
-        time = features[:, self.feature, None].astype(float)
-        outside = np.maximum(np.maximum(time - self.end, self.start - time), 0)
-        return np.minimum(np.square(outside / self.horizon), 1)
+        outside: Any = 0
+        for at, start, end, horizon in self.periods:
+            time = features[:, at, None].astype(float)
+            outside = np.maximum(outside, np.maximum(time - end, start - time) / horizon)
+        return np.square(np.minimum(outside, 1))
 
 
 LEVELS = np.append(np.arange(200) / 200, [0.9975, 0.999, 0.9999, 1])  # of coverage
@@ -168,15 +176,17 @@ class Model:
     @property
     def time_column(self) -> str | None:
         return (
-            None if self.later is None else self.encoder.columns[self.encoder.features[self.later.feature].column].name
+            None
+            if self.later is None
+            else self.encoder.columns[self.encoder.features[self.later.periods[0].feature].column].name
         )
 
     @property
     def period(self) -> tuple[str, str]:
         """The first and the last time of training, for people. There must be a time column."""
         assert self.later is not None
-        feature = self.encoder.features[self.later.feature]
-        times = unscaled(feature, self.encoder.scaling, np.array([self.later.start, self.later.end]))
+        feature = self.encoder.features[self.later.periods[0].feature]
+        times = unscaled(feature, self.encoder.scaling, np.array(self.later.periods[0][1:3]))
         start, end = (spelt(time, self.encoder.columns[feature.column].type, 6) for time in times.tolist())
         return start, end
 

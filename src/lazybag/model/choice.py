@@ -55,7 +55,9 @@ class Choice(NamedTuple):
             choice = choice._replace(positive=find_class(positive, classes, "positive"))
         if costs:
             given = {find_class(label, classes, "costs"): float(cost) for label, cost in costs.items()}
-            choice = choice._replace(costs=[given.get(at, 1.0) for at in range(len(classes))])
+            choice = choice._replace(
+                costs=[given.get(at, before) for at, before in enumerate(self.costs or [1.0] * len(classes))]
+            )
             if not any(choice.costs or ()):
                 raise ValueError("Every cost is zero, so no answer is better than another. Make one above zero.")
         return choice

@@ -35,5 +35,7 @@ def feature_signs(
             cause = "orders the rows in time" if kind == "number" else f"is of the type {kind}"
             raise ValueError(f"monotonic is for plain numbers, but column {name!r} {cause}. Leave it out of monotonic.")
         if column in values:  # an ignored column moves nothing
+            if signs[values[column]] == -sign * turn:
+                raise ValueError(f"monotonic has column {name!r} both rising and falling. Give it once.")
             signs[values[column]] = sign * turn
     return signs if signs.any() else None

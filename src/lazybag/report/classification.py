@@ -18,6 +18,7 @@ from lazybag.utils.checks import some
 
 FEW_ROWS, MISTAKES = 30, 8
 SUSPECTS, UNLIKELY = 20, 0.1
+FENCE = 2.0  # quartile ranges below its class's lower quartile, in log odds (Tukey)
 SHARES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75)  # of the rows flagged, in the table of thresholds
 Z = 1.959964
 
@@ -103,10 +104,12 @@ def details(measures: Measures, model: Model) -> dict[str, Any]:
 def of_rows(rows: Evaluation, model: Model, lines: np.ndarray | None) -> dict[str, Any]:
     """Rows whose label is far less likely than is usual in its class, and more so in a class that is hard to see."""
     classes = model.classes.tolist()
-    belief, usual = true_probability(rows.proba, rows.labels), np.zeros(len(rows.labels))
-    for label in np.unique(rows.labels):
-        usual[rows.labels == label] = np.median(belief[rows.labels == label])
-    wrong = np.flatnonzero((rows.proba.max(axis=1) > 0.5) & (belief < UNLIKELY * usual**2))
+    belief = true_probability(rows.proba, rows.labels)
+    odds, (usual, fence) = np.log((belief + 1e-9) / (1 - belief + 1e-9)), np.zeros((2, len(belief)))
+    for own in (rows.labels == label for label in np.unique(rows.labels)):
+        lower, upper = np.quantile(odds[own], [0.25, 0.75])
+        usual[own], fence[own] = np.median(belief[own]), lower - FENCE * (upper - lower)
+    wrong = np.flatnonzero((rows.proba.max(axis=1) > 0.5) & (belief < UNLIKELY * usual**2) & (odds < fence))
     suspects = [
         {
             "row": row if lines is None else int(lines[row]),
@@ -142,8 +145,10 @@ def verdict(facts: dict[str, Any]) -> list[str]:
     shown = facts["later"] or facts
     if shown["baseline_log_loss"] < 1e-9:
         first = "All these rows are of one class, so they say little of the model."
-    elif (gain := 1 - shown["log_loss"] / shown["baseline_log_loss"]) < 0 and (shown["roc_auc"] or 0) > 0.65:
-        first = "This model puts rows in a useful order, but its probabilities are off for these rows."
+    elif (gain := 1 - shown["log_loss"] / shown["baseline_log_loss"]) < 0.03 and (
+        (shown["roc_auc"] or 0) > 0.7 or shown["accuracy"] > shown["baseline_accuracy"] + 0.1
+    ):
+        first = "This model tells the classes apart, but its probabilities are off for these rows."
     else:
         first = opening(gain)
     sentences = [

@@ -73,6 +73,8 @@ def _donors(model: Model, features: np.ndarray, at: int) -> dict[str, np.ndarray
     filled = is_filled(encoder, features, at)
     order = np.flatnonzero(filled)[np.argsort(values[filled])]
     rows = order[(PLACES * len(order)).astype(int)] if len(order) else order
+    if len(rows) and values[rows[0]] == values[rows[-1]]:  # nearly all are one value
+        rows = order[[0, len(order) // 2, -1]]
     spellings = [spelt(value, column.type) for value in unscaled(feature, encoder.scaling, values[rows]).tolist()]
     return dict(zip(spellings, features[rows], strict=True)) | (
         {} if filled.all() else {"empty": features[filled.argmin()]}

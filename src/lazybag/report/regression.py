@@ -58,7 +58,12 @@ def verdict(facts: dict[str, Any]) -> list[str]:
     return [
         opening(1 - np.sqrt(1 - shown["r2"])),
         f"{whose(facts)}, it is off by {mae} on average, against {baseline} for always answering the median.",
-        f"Its 90% intervals are {width} wide on average, and hold {interval['observed']:.0%} of the true values.",
+        f"Its 90% intervals are {width} wide on average"
+        + (
+            "."
+            if facts["measured_on"] == "out-of-bag"
+            else f", and hold {interval['observed']:.0%} of the true values."
+        ),
     ]
 
 

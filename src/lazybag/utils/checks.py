@@ -30,7 +30,7 @@ def check_choice(name: str, value: Any, choices: Sequence[str]) -> None:
 
 
 def check_number(name: str, value: Any, low: float, high: float = inf, *, whole: bool = False) -> None:
-    number: Any = value
+    number: Any = float(value) if isinstance(value, Real) and not isinstance(value, Integral) else value
     if isinstance(value, bool) or not isinstance(value, Integral if whole else Real) or not low <= number <= high:
         span = f" from {low:g} to {high:g}" if high < inf else f" of at least {low:g}" * (low > -inf)
         raise ValueError(f"{name} must be a {'whole ' * whole}number{span}, got {value!r}.")

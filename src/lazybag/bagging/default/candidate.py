@@ -8,12 +8,14 @@ import numpy as np
 
 from lazybag.bagging.calibration import Calibrator
 from lazybag.bagging.splits import Split
+from lazybag.encoding.scaling import sample_rows
 from lazybag.training.minibatch import Architecture, Trainer
 from lazybag.training.rows import Rows, check_finite, where
 from lazybag.training.stopping import Patience
 from lazybag.utils.threads import blocks
 
 BLOCK = 2**16
+LEVEL_ROWS = 256
 
 
 @dataclass(eq=False)
@@ -56,14 +58,22 @@ class Round(NamedTuple):
     n_steps: int
 
 
-def run_round(data: Rows, task: Round, halt: np.ndarray) -> tuple[Trainer, np.ndarray]:
-    """Advance a member. Return it, and its scores for the validation rows that it leaves out."""
+def run_round(data: Rows, task: Round, halt: np.ndarray) -> tuple[Trainer, np.ndarray, Any]:
+    """Advance a member. Return it, and its scores for the validation rows that it leaves out.
+
+    One that leaves out a period lacks that period's pull on its level, so it errs against the very rows that it
+    judges, which the whole bag does not. Its level is then taken off its scores, and returned apart.
+    """
     trainer = task.trainer if isinstance(task.trainer, Trainer) else Trainer(*task.trainer)
     trainer.advance(data, where(task.split.trained_on(data)), task.n_steps, halt)
     rows = data.validation[task.split.left_out(data, data.validation)]
     scores = trainer.architecture.scores(trainer.weights, data.features[rows])
     check_finite(scores)
-    return trainer, scores
+    if data.periods is None:
+        return trainer, scores, 0
+    probes = data.features[sample_rows(len(data.labels), LEVEL_ROWS)]
+    level = trainer.architecture.scores(trainer.weights, probes).mean(axis=0)
+    return trainer, scores - level, level
 
 
 def score_left_out(data: Rows, task: tuple[Architecture, Split, np.ndarray], halt: np.ndarray) -> np.ndarray:

@@ -48,7 +48,10 @@ class Race:
         self.data: Rows = workers.data
         self.kinds, self.n_members = kinds_for(settings), settings.members
         self.calibrator = calibrator_for(self.data, self.data.validation)
-        self.ordered, self.large_groups = sorted_sample(self.data.features), self.data.has_large_groups(MANY_GROUPS)
+        self.ordered, self.large_groups = (
+            sorted_sample(self.data.features),
+            self.data.periods is None and self.data.has_large_groups(MANY_GROUPS),
+        )
         self.n_rows, self.n_folds = len(self.data.labels), int(self.data.folds[0].max()) + 1
         self.batch = batch
         self.steps_per_epoch = self.n_rows * (1 - 1 / self.n_folds) / self.batch
@@ -172,9 +175,10 @@ class Race:
         ]
         results, updates = self.workers.map(run_round, tasks), 0
         for candidate in running:
-            trainers, scores = map(list, zip(*islice(results, self.n_members), strict=True))
+            trainers, scores, levels = map(list, zip(*islice(results, self.n_members), strict=True))
             updates += sum(trainer.n_updates for trainer in trainers)
             means = gather(self.data, candidate.splits, scores, self.data.validation)
+            means += np.mean(levels, axis=0)
             candidate.record(trainers, means, self.calibrator)
             if self.large_groups:
                 candidate.checkpoints.append(means)

@@ -1,0 +1,127 @@
+"""The bag for rows that come later than training.
+
+The moment tells much about a row from within the training period, and random folds reward a bag for
+learning each wiggle of it. None of that carries on. So a second bag is not shown the moment, and
+its members each leave out a whole period, which makes its votes those on rows of another time.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lazybag.bagging.outcome import Outcome
+from lazybag.bagging.timeline import PERIODS, Clock, Timeline
+from lazybag.encoding.encoder import sample_rows
+from lazybag.inference.predictor import Predictor
+from lazybag.model.bag import Period
+from lazybag.model.heads import softmax
+from lazybag.training.rows import Rows
+
+LAGS = np.geomspace(1 / 256, 1, 9)  # as shares of the period
+PROBES = 256  # rows on which the lags are tried
+STEADY = 0.35  # of the period. The horizon of a straight trend is 0.41.
+EVENT_YEARS = 4  # another date that spans more, as one of birth or hire does, is not taken for a moment
+DRIFT = (0.75, 0.85)  # of the periods' variance that a line must explain for its end to count at all, and in full
+MOST_DRIFT = 2.0  # in a score
+AHEAD = 2  # periods, by which the usual later row is taken to follow the last
+
+
+def find_periods(predictor: Predictor, features: np.ndarray, timeline: Timeline) -> tuple[list[Period], Timeline]:
+    """The training period by the time, and by each other date on which the main bag's answers wiggle too.
+
+    The timeline keeps only those others.
+    """
+    periods = [_period(predictor, features, timeline.clock)]
+    others: list[Clock] = []
+    for clock in timeline.others:
+        if clock.years < EVENT_YEARS and (own := _period(predictor, features, clock)).horizon < 0.2 * (
+            own.end - own.start
+        ):
+            periods, others = [*periods, own], [*others, clock]
+    return periods, timeline._replace(others=others)
+
+
+def _period(predictor: Predictor, features: np.ndarray, clock: Clock) -> Period:
+    """Just outside the period, the moment at its edge is still the best guess. Find for how long."""
+    at, rng, rows = clock.feature, np.random.default_rng(0), np.flatnonzero(clock.known)
+    start, end = float(features[rows, at].min()), float(features[rows, at].max())
+    rows = rows[sample_rows(len(rows))]
+    rows = rows[np.argsort(features[rows, at], kind="stable")]
+    probes, times, lags = features[rng.choice(rows, PROBES)], features[rows, at], LAGS * (end - start)
+    usual = predictor.from_features(probes, 1)
+
+    def change(donors: np.ndarray) -> float:
+        moved = probes.copy()
+        moved[:, clock.tells] = features[donors][:, clock.tells]
+        return predictor.model.decision.distance(predictor.from_features(moved, 1), usual)
+
+    def lagged(lag: float) -> np.ndarray:
+        before, after = times.searchsorted(probes[:, at] - lag, "right") - 1, times.searchsorted(probes[:, at] + lag)
+        return rows[np.where(before >= 0, before, np.minimum(after, len(rows) - 1))]
+
+    # A stale moment is as good as none once it does half the harm of a random one, which errs twice over.
+    half = change(rng.choice(rows, PROBES)) / 2
+    changes = np.maximum.accumulate([0, *(change(lagged(lag)) for lag in lags)])
+    horizon = np.sqrt(2) * np.interp(np.sqrt(half), np.sqrt(changes), [0, *lags])
+    # A steady trend, as with a date of birth, lasts. A wiggle may turn at any moment, so it gets less than its due.
+    horizon *= min(1, horizon / lags[-1] / STEADY) ** 2
+    return Period(at, start, end, max(float(horizon), 1e-9))
+
+
+def rows_for_later(data: Rows, timeline: Timeline) -> Rows:
+    """The rows without the moment, in groups that are left out a period at a time."""
+    hidden = [at for clock in (timeline.clock, *timeline.others) for at in clock.tells]
+    features, periods = data.features.copy(), timeline.periods
+    features[:, hidden] = np.where(data.levels[hidden], -1, 0)
+    if timeline.scores is not None:
+        features[:, timeline.scores[0]] = timeline.scores[1]
+    if not timeline.is_even:
+        return data._replace(features=features)
+    groups = periods
+    if data.groups is not None:
+        # Each group goes to one period: by its rows' mean period, in turn, so that the periods get equal shares.
+        sizes = np.bincount(data.groups)
+        order = np.argsort(np.bincount(data.groups, periods) / sizes, kind="stable")
+        homes = np.empty(len(sizes), dtype=np.int32)
+        homes[order] = np.sort(periods)[np.cumsum(sizes[order]) - sizes[order] // 2 - 1]
+        owned = np.unique(homes[data.groups][homes[data.groups] == periods])
+        if len(owned) > 1:  # or else no member could leave out both a group and a period
+            groups, periods = (
+                np.minimum(owned.searchsorted(own), len(owned) - 1) for own in (homes[data.groups], periods)
+            )
+    return data._replace(features=features, groups=groups.astype(np.int32), periods=periods.astype(np.int32))
+
+
+def speaking_rows(outcome: Outcome, timeline: Timeline) -> np.ndarray:
+    """Those whose votes give the figure for later rows: the second half. The last period alone is too noisy."""
+    rows = np.arange(len(timeline.periods))[outcome.judged]
+    reached = np.cumsum(np.bincount(timeline.periods)) / len(timeline.periods)
+    late = timeline.clock.known[rows] & (reached[timeline.periods[rows]] > 0.55)
+    return rows[late] if late.any() else rows
+
+
+def at_last_level(data: Rows, outcome: Outcome, timeline: Timeline) -> Outcome:
+    """The later bag answers for the mean period. If the periods drifted steadily, move it to the last.
+
+    That level is kept, and never extended. Anything less than a steady drift is as likely to turn as to last, and
+    within a year it may be only the season. Each vote is moved too, to the level of a little before its own period.
+    """
+    rows, bag = np.arange(len(data.labels))[outcome.judged], outcome.bag
+    rows = rows[timeline.clock.known[rows]]
+    periods, proba = timeline.periods[rows], outcome.oob[rows]
+    if timeline.clock.years < 0.95 or len(np.unique(periods)) < PERIODS - 1 or not bag.head.mixes:
+        return outcome
+    truth = data.targets[rows] if data.link else data.labels[rows, None] == np.arange(data.n_classes)
+    each = (periods == np.unique(periods)[:, None]) * data.weights_of(rows)
+    # One step of Newton's method gives each period the offsets that fit it best.
+    offsets = each @ (truth - proba) / (each @ (proba * (1 - proba)) + 1e-12) * (1 - 1 / data.n_classes)
+    offsets, line = (offsets - offsets.mean(axis=0)), np.linspace(-1, 1, len(each))
+    last, sizes = line @ offsets / (line @ line), proba.mean(axis=0) * (1 - proba.mean(axis=0))
+    explained = sizes @ last**2 * (line @ line) / (sizes @ np.square(offsets).sum(axis=0) + 1e-300)
+    last = np.interp(explained, DRIFT, [0, 1]) * np.clip(last, -MOST_DRIFT, MOST_DRIFT)
+    if not last.any():
+        return outcome
+    true = 1 - 1 / len(each)  # each period was compared with the others alone, which magnifies its offsets
+    before, oob = (line - AHEAD * (line[1] - line[0]) * true)[each.argmax(axis=0)], outcome.oob.copy()
+    oob[rows] = softmax(np.log(np.maximum(proba, 1e-300)) + before[:, None] * last)
+    return outcome._replace(bag=replace(bag, head=replace(bag.head, offset=bag.head.offset + true * last)), oob=oob)
