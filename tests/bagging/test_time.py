@@ -211,3 +211,15 @@ def test_the_commands_and_the_report_give_the_later_figure_first(tmp_path, monke
     )
     assert page.index(f"{later['accuracy']:.1%}") < page.index('id="accuracy"')
     assert "later_log_loss" not in json.loads(lazybag("fit", "t.csv", "--time", "none", "--json").out)
+
+
+@pytest.mark.parametrize("as_type", [int, float, str])
+def test_days_written_as_numbers_are_the_time(as_type):
+    X, y, _ = sales(300)
+    X = X.assign(sold=X.sold.dt.floor("D"))
+    numbers = X.assign(sold=X.sold.dt.strftime("%Y%m%d").astype(int).astype(as_type))
+    plain, found = (new_bag(width=4, max_epochs=2).fit(own, y) for own in (X, numbers))
+    assert found.time_column_ == "sold"
+    assert np.array_equal(found.predict_proba(numbers), plain.predict_proba(X))
+    amounts = X.assign(sold=np.random.default_rng(0).integers(20_000_000, 20_300_000, 300))
+    assert new_bag(width=4, max_epochs=1).fit(amounts, y).time_column_ is None

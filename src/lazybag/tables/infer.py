@@ -22,6 +22,7 @@ KEY_NAME = re.compile(r"(.*[\W_])?(id|key|uuid|index|row|rownames?)|unnamed: 0|"
 CAMEL_KEY_NAME = re.compile(r".*[a-z]I[dD]")
 LABEL_LIKE = re.compile(rf"\s*(?:[<>≤≥].*|\(\d\d?\)\s*)|{SHORT.pattern}", re.IGNORECASE)  # no column is of these alone
 CHOICES = re.compile(r"\d\d?,\d\d?")
+DAY, EARLIEST_DAY = re.compile(r"\s*(19|20)\d{6}\s*"), 19_000_000
 FEW_ROWS = 10  # below this, values are all distinct by chance
 RECURS, MAX_WORDS = 5, 100  # of words among numbers
 IDENTIFIES = "only identifies the row"
@@ -95,7 +96,14 @@ class Inspector:
         return self._notations[at]
 
     def type_of(self, at: int) -> str:
-        return {None: "category", DATE: "date"}.get(self.notation(at), "number")
+        if self.notation(at) is not NUMBER:
+            return {None: "category", DATE: "date"}.get(self.notation(at), "number")
+        raw = self._raw(at)
+        if isinstance(raw, np.ndarray) and not (raw[:: len(raw) // 64 + 1] > EARLIEST_DAY).any():  # saves spelling it
+            return "number"
+        days = [word for word in self._sample(at) if not is_number_gap(word)]
+        are_days = len(days) >= FEW_ROWS and all(DAY.fullmatch(word) and DATE.readings(word) for word in days)
+        return "date" if are_days else "number"
 
     def read(self, at: int, chosen: str = "") -> tuple[Column, np.ndarray, *tuple[np.ndarray, ...]]:
         """A column's description, then its numbers, seconds or codes, and then the codes of any words among them."""
