@@ -8,9 +8,9 @@ import pytest
 from conftest import new_bag
 from sklearn.metrics import log_loss
 
-from lazybag.bagging.copies import find_copies
+from lazybag.bagging.copies.finding import find_copies
+from lazybag.bagging.copies.likeness import NAT, Likeness, hash_table
 from lazybag.bagging.fit import prepare_bag
-from lazybag.bagging.likeness import NAT, Likeness, hash_table
 from lazybag.model.settings import Settings
 
 TABLES = {"numbers": (8, 0), "mixed": (4, 10), "categories": (0, 16), "wide": (300, 0)}

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from lazybag.bagging.column_profile import make_profile
 from lazybag.bagging.intervals import (
     conformal_factors,
     errors_of,
@@ -21,7 +22,6 @@ from lazybag.bagging.later import at_last_level, find_periods, rows_for_later, s
 from lazybag.bagging.leaks import giveaways
 from lazybag.bagging.outcome import Outcome
 from lazybag.bagging.prepare import Prepared, prepare_bag
-from lazybag.bagging.profiling import make_profile
 from lazybag.encoding.scaling import sample_rows
 from lazybag.inference.importance import MOST_ROWS
 from lazybag.inference.predictor import Predictor

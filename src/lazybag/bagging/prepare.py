@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lazybag.bagging.copies import find_copies
+from lazybag.bagging.copies.finding import find_copies
 from lazybag.bagging.counts import count_repeats, find_cases
 from lazybag.bagging.later import rows_for_later
 from lazybag.bagging.scores.adding import Scorer

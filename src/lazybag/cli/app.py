@@ -100,9 +100,9 @@ def evaluate(
     **flags: Any,
 ) -> None:
     """Measure a model on a labelled table."""
-    from lazybag.cli import using
+    from lazybag.cli import saved_model
 
-    using.evaluate(model, table, layout, target, report, n_jobs, as_json, **flags)
+    saved_model.evaluate(model, table, layout, target, report, n_jobs, as_json, **flags)
 
 
 @app.command()
@@ -130,9 +130,9 @@ def select(
 @app.command()
 def info(model: ModelFile, as_json: Json = False) -> None:
     """Describe a saved model."""
-    from lazybag.cli import using
+    from lazybag.cli import saved_model
 
-    using.info(model, as_json)
+    saved_model.info(model, as_json)
 
 
 @app.command()
@@ -142,9 +142,9 @@ def export(
     interval: Annotated[float, Option(help="For a regression, the coverage of low and high.")] = 0.9,
 ) -> None:
     """Write a model as one ONNX graph."""
-    from lazybag.cli import using
+    from lazybag.cli import saved_model
 
-    using.export(model, output, interval)
+    saved_model.export(model, output, interval)
 
 
 @app.command()

@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from lazybag.cli.outputs import check_outputs
-from lazybag.cli.using import deciding, expected_by
+from lazybag.cli.saved_model import deciding, expected_by
 from lazybag.export.model_file import load_model
 from lazybag.files.options import Layout
 from lazybag.files.reading import File, is_batch, read_batches
 from lazybag.files.writers import write_table
 from lazybag.inference.predictor import predictor_for
-from lazybag.inference.reasons import Explainer
+from lazybag.inference.shapley import Explainer
 from lazybag.model.bag import Model
 from lazybag.report.explanation import explain_table, spelt_reasons
 from lazybag.tables.infer import find_column

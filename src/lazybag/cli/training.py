@@ -14,9 +14,9 @@ import numpy as np
 from lazybag.bagging.fit import fit_model, seed_from
 from lazybag.cli.flags import parse_settings
 from lazybag.cli.outputs import check_outputs
+from lazybag.cli.saved_model import expected_by
 from lazybag.cli.task import find_task, read_amounts
 from lazybag.cli.text import describe_model, grid, model_facts, note, note_unlabelled, say, say_json
-from lazybag.cli.using import expected_by
 from lazybag.export.model_file import load_model, save_model
 from lazybag.files.options import Expected, Layout
 from lazybag.files.reading import File, read_file

@@ -12,7 +12,7 @@ from lazybag.encoding.lookup import MOST_SCORES, SCORE, recode, score_parts
 from lazybag.encoding.scaling import Feature, Part, Scaling, scaled_feature
 from lazybag.tables.frames import Raw, as_text
 from lazybag.tables.infer import IDENTIFIES
-from lazybag.tables.reader import Reader
+from lazybag.tables.new_rows import Reader
 from lazybag.tables.schema import RARE, Column
 from lazybag.tables.words import GAP_WORDS, tidy
 from lazybag.utils.checks import fits, require

@@ -9,7 +9,7 @@ import numpy as np
 from lazybag.encoding.scaling import Feature, Part, Scaling
 from lazybag.tables.frames import Raw
 from lazybag.tables.infer import Inspector
-from lazybag.tables.reader import Reader
+from lazybag.tables.new_rows import Reader
 from lazybag.tables.schema import Column
 from lazybag.utils.checks import fits, require
 

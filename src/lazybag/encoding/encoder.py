@@ -20,9 +20,9 @@ from lazybag.encoding.scaling import sample_rows as sample_rows
 from lazybag.encoding.sparse import Sparse
 from lazybag.tables.frames import Table, as_table
 from lazybag.tables.infer import IDENTIFIES, Inspector, find_name
+from lazybag.tables.new_rows import Reader
 from lazybag.tables.notations import NUMBER
 from lazybag.tables.packed import pack, sparse_cells
-from lazybag.tables.reader import Reader
 from lazybag.utils.checks import listed, some, warn
 from lazybag.utils.threads import blocks, each
 

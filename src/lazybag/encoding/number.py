@@ -10,8 +10,8 @@ from lazybag.encoding.column import ColumnEncoder, Graph
 from lazybag.encoding.scaling import Feature, Part, Scaling, scaled_feature
 from lazybag.tables.frames import Raw
 from lazybag.tables.infer import is_key
+from lazybag.tables.new_rows import Reader
 from lazybag.tables.notations import NUMBER
-from lazybag.tables.reader import Reader
 
 PARTS = {"value": Part(), "gap": Part(derive=np.isnan, scaled=False)}
 

@@ -11,7 +11,7 @@ from lazybag.encoding.column import ColumnEncoder, Graph
 from lazybag.encoding.lookup import NO_KEYS, NO_WEIGHTS, Lookup, add_up, pick_score, recode, score_parts
 from lazybag.encoding.scaling import Feature, Part, Scaling, infinity_error, scaled_feature
 from lazybag.tables.frames import Raw, position_names
-from lazybag.tables.reader import Reader
+from lazybag.tables.new_rows import Reader
 from lazybag.utils.checks import fits, require
 from lazybag.utils.limits import MAX_SPARSE_COLUMNS
 

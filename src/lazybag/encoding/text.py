@@ -14,7 +14,7 @@ from lazybag.encoding.tokens import Tokens, tokenise
 from lazybag.encoding.tokens_graph import token_nodes
 from lazybag.tables.frames import Raw, as_text
 from lazybag.tables.infer import IDENTIFIES, Inspector
-from lazybag.tables.reader import Reader
+from lazybag.tables.new_rows import Reader
 from lazybag.tables.schema import RARE, Column
 from lazybag.utils.checks import require
 from lazybag.utils.threads import blocks

@@ -91,7 +91,7 @@ class TableBag(TableEstimator):
         Explanation
             With ``values``, ``base_values``, ``data``, ``feature_names`` and ``plot()``. shap's plots take it.
         """
-        from lazybag.inference.reasons import Explainer
+        from lazybag.inference.shapley import Explainer
         from lazybag.report.explanation import explain_table
 
         self._check_fitted()

@@ -19,8 +19,8 @@ import polars as pl
 from lazybag.files import arff, columnar, json_lines, svmlight
 from lazybag.files.delimited import read_delimited
 from lazybag.files.options import Expected, Layout
-from lazybag.files.sifting import sifted
 from lazybag.files.source import Block, Source
+from lazybag.files.stray_rows import sifted
 from lazybag.files.text import utf8_blocks
 from lazybag.utils.checks import listed
 from lazybag.utils.forks import check_polars

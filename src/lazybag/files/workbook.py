@@ -11,10 +11,10 @@ from zipfile import ZipFile, is_zipfile
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetVisibleEnum
 
+from lazybag.files.cell_text import clock
 from lazybag.files.header import HEAD_ROWS, find_start
 from lazybag.files.options import Expected, Layout
 from lazybag.files.source import Source, text_block
-from lazybag.files.spelling import clock
 from lazybag.tables.frames import spell_exactly
 from lazybag.tables.infer import find_name
 from lazybag.tables.words import is_number_gap

@@ -16,7 +16,7 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
-from lazybag.files.spelling import spelt
+from lazybag.files.cell_text import spelt
 from lazybag.utils.atomic import replacing
 
 EXCEL_ROWS, EXCEL_DIGITS = 1_048_576, 15

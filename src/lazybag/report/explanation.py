@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lazybag.inference.reasons import Explainer
+from lazybag.inference.shapley import Explainer
 from lazybag.model.amounts import Amount
 from lazybag.model.bag import Model
 from lazybag.tables.frames import Table, as_text, spell

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lazybag.tables.frames import WIDE, Table
-from lazybag.tables.reader import Reader
+from lazybag.tables.new_rows import Reader
 from lazybag.tables.schema import Column
 
 PACKED = "sparse columns"  # the name of that one. Its cell is the row's number of values that are not zero.

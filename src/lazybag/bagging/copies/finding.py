@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lazybag.bagging.likeness import Likeness, hash_table
-from lazybag.bagging.near_copies import cliffs, gather, guess_differences
+from lazybag.bagging.copies.likeness import Likeness, hash_table
+from lazybag.bagging.copies.near import cliffs, gather, guess_differences
 
 PASSES = 4  # copies may differ in several ways, and each pass finds one
 UNLIKELY = 0.25  # of the sets of repeats, the share that must be beyond chance. In a look-up table a few are.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lazybag.bagging.likeness import Likeness, Ranking, hash_factors
+from lazybag.bagging.copies.likeness import Likeness, Ranking, hash_factors
 
 PROBES = 32  # rows ranked for a guess, which is all that most tables cost
 FEW = 4  # columns. Copies may differ in more only if it is the same columns for most rows.

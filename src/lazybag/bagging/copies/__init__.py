@@ -1,0 +1,1 @@
+"""Rows that are copies of one another. `finding` is the way in."""
