@@ -1,5 +1,6 @@
 """Text is the scores of its tokens, and its number of words. Values that recur have codes too, as in a category."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -93,3 +94,4 @@ class Text(Category):
         super().check()
         Lookup(self.keys, self.weights).check()
         require(self.letters.dtype == np.int64 and self.letters.ndim == 1, "tokens")
+        require(((self.letters > 0) & (self.letters <= sys.maxunicode)).all(), "tokens")

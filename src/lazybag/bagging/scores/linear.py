@@ -14,7 +14,7 @@ from lazybag.training.rows import Rows
 from lazybag.utils.threads import blocks
 
 FOLDS = 5
-CELLS = 2**23  # rows times folds, past which there are no more folds than that
+CELLS = 2**24  # rows times folds, within which more folds than those may be asked for
 SHARED = 2  # rows that must have a token for it to get a weight
 PENALTIES = (27, 9, 3, 1, 1 / 3, 1 / 9, 1 / 27, 1 / 81)  # each starts from the weights of the one before
 STEPS = 3  # for each
