@@ -10,6 +10,7 @@ import numpy as np
 
 from lazybag.bagging.copies.finding import find_copies
 from lazybag.bagging.counts import count_repeats, find_cases
+from lazybag.bagging.differences import add_differences
 from lazybag.bagging.later import rows_for_later
 from lazybag.bagging.scores.adding import Scorer
 from lazybag.bagging.timeline import Timeline, find_timeline
@@ -131,7 +132,8 @@ def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: 
     if groups is None:
         rows, columns = scorer.told_apart(prepared.rows)
         groups = find_copies(rows.features, rows.levels, rows.labels, columns)
-    prepared = _with_scores(replace(prepared, rows=prepared.rows._replace(groups=groups)), scorer, deadline)
+    barred = [*keep, *(find_column(name, table.names) for name in settings.monotonic or ())]
+    prepared = _enriched(replace(prepared, rows=prepared.rows._replace(groups=groups)), scorer, deadline, barred)
     rows, decision = prepared.rows, prepared.decision
     timeline = None if wanted is None else find_timeline(prepared.encoder, rows.features, time)
     if timeline is not None and (scored := prepared.encoder.scored):
@@ -154,12 +156,20 @@ def _counted_table(prepared: Prepared) -> Table:
     return prepared.table if prepared.counted is None else prepared.table.take(prepared.counted)
 
 
-def _with_scores(prepared: Prepared, scorer: Scorer, deadline: float) -> Prepared:
+def _enriched(prepared: Prepared, scorer: Scorer, deadline: float, barred: list[int]) -> Prepared:
+    """With the features that the labels choose. A difference would slip past a constraint, or tell the moment."""
     features, final = scorer.fit(prepared.rows, deadline)
-    if scorer.encoder.scaling != "range":
-        warn_of_columns(scorer.encoder)
-    rows = prepared.rows._replace(features=features, levels=scorer.encoder.levels)
-    return replace(prepared, encoder=scorer.encoder, rows=rows, fingerprint=fingerprint(final))
+    encoder, rows = scorer.encoder, prepared.rows._replace(features=features, levels=scorer.encoder.levels)
+    if encoder.scaling != "range":
+        warn_of_columns(encoder)
+    if encoder.scaling != "range" and encoder.sparse is None and monotonic() < deadline:
+        encoder, more = add_differences(_counted_table(prepared), encoder, rows, barred)
+        if encoder.differences:
+            rows, final = (
+                rows._replace(features=np.hstack([features, more]), levels=encoder.levels),
+                np.hstack([final, more]),
+            )
+    return replace(prepared, encoder=encoder, rows=rows, fingerprint=fingerprint(final))
 
 
 def _spread(

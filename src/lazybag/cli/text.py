@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from lazybag.model.metrics import Measures
 
 
-HEADINGS = {"number": "Numbers", "category": "Categories", "date": "Dates"}
+HEADINGS = {"number": "Numbers", "category": "Categories", "date": "Dates", "difference": "Differences"}
 COLUMNS = {
     "accuracy": ("Accuracy", "{:.2%}"),
     "log_loss": ("Log loss", "{:.4f}"),
@@ -67,7 +67,7 @@ def figures(measures: "Measures | Errors", prefix: str = "") -> dict[str, float]
 
 
 def model_facts(model: "Model") -> dict[str, Any]:
-    summary, columns = model.summary, model.encoder.columns
+    summary, columns = model.summary, model.encoder.own_columns
     return {
         "rows": summary.rows,
         "target": summary.target and summary.target.name,

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from lazybag.encoding.category import Category
 from lazybag.encoding.column import ColumnEncoder
 from lazybag.encoding.date import Date
+from lazybag.encoding.difference import Difference
 from lazybag.encoding.number import Number
 from lazybag.encoding.sparse import Sparse
 from lazybag.encoding.text import Text
@@ -18,7 +19,7 @@ TYPES: dict[str, type[ColumnEncoder]] = {
     "text": Text,
     "ignored": ColumnEncoder,
 }
-STORED = TYPES | {"sparse": Sparse}  # which a table has by its form, and no one can ask for
+STORED = TYPES | {"sparse": Sparse, "difference": Difference}  # which no one can ask for
 CHOICES = (*TYPES, *(f"{name}-{style}" for name, kind in TYPES.items() for style in kind.styles))
 
 

@@ -13,6 +13,7 @@ from lazybag.encoding.category import Category
 from lazybag.encoding.column import ColumnEncoder
 from lazybag.encoding.column_types import TYPES, chosen_types
 from lazybag.encoding.combinations import Combinations
+from lazybag.encoding.difference import Difference, with_differences
 from lazybag.encoding.lookup import SCORE
 from lazybag.encoding.number import Number
 from lazybag.encoding.scaling import SAMPLE, Feature, Part, Scaler, Scaling, Values, infinity_error
@@ -42,6 +43,20 @@ class Encoder:
     def combined(self) -> dict[int, Category]:
         """The columns that `combinations` scores."""
         return {at: own for at, own in enumerate(self.columns) if isinstance(own, Category) and own.n_scores}
+
+    @cached_property
+    def differences(self) -> dict[int, Difference]:
+        return {at: own for at, own in enumerate(self.columns) if isinstance(own, Difference)}
+
+    @cached_property
+    def own_columns(self) -> tuple[ColumnEncoder, ...]:
+        """Those of the table, without the differences."""
+        return self.columns[: len(self.columns) - len(self.differences)]
+
+    @cached_property
+    def needed(self) -> list[int]:
+        """The used columns that are read from a table."""
+        return [at for at in self.used if at not in self.differences]
 
     @cached_property
     def sparse(self) -> Sparse | None:
@@ -76,7 +91,7 @@ class Encoder:
 
     @cached_property
     def scaler(self) -> Scaler:
-        names = [self._names[feature.column] for feature in self.features]
+        names = [self.columns[feature.column].name for feature in self.features]
         return Scaler(self.features, self.scaling, self._parts, self.sources, names)
 
     def transform(self, X: Any) -> np.ndarray:
@@ -85,17 +100,21 @@ class Encoder:
     def read(self, X: Any) -> tuple[int, Values]:
         """The number of rows, and their values for the `scaler`."""
         table = self.view(as_table(X, declared_types=False))
+        values_of = self._own_values(table)
+        return table.n_rows, partial(with_differences, values_of, self._operands) if self.differences else values_of
+
+    def _own_values(self, table: Table) -> Values:
         positions = self.locate(table)
         if table.matrix is not None and self._all_numbers:
-            return table.n_rows, partial(_from_matrix, table.matrix, positions)
+            return partial(_from_matrix, table.matrix, positions)
         reader, raws = Reader(table), map(table.column, positions.tolist())
-        sources = {at: self.columns[at].sources(raw, reader) for at, raw in zip(self.used, raws, strict=True)}
+        sources = {at: self.columns[at].sources(raw, reader) for at, raw in zip(self.needed, raws, strict=True)}
         reader.check_locale(self.separator)
         if self.combinations is not None:
             shares = self.combinations.scores(np.array([sources[at][1] for at in self.combined]))
             for at, own in zip(self.combined, shares, strict=True):
                 sources[at][1 : 1 + len(own)] = own
-        return table.n_rows, partial(_from_columns, list(chain(*sources.values())))
+        return partial(_from_columns, list(chain(*sources.values())))
 
     def view(self, table: Table) -> Table:
         """The table, packed as that of training was."""
@@ -109,7 +128,7 @@ class Encoder:
         return pack(table, matrix, alone, self.sparse.first)
 
     def locate(self, table: Table) -> np.ndarray:
-        """Where each used column is in `table`: by name if both sides have names, else by position."""
+        """Where each `needed` column is in `table`: by name if both sides have names, else by position."""
         if table.names == self._names:
             return self._positions
         return _locate(table, self._names, self._positions, self.named)
@@ -127,16 +146,24 @@ class Encoder:
         return features
 
     @cached_property
+    def _operands(self) -> np.ndarray:
+        values = {own.column: self.sources[at] for at, own in enumerate(self.features) if own.part == "value"}
+        operands = np.array([np.arange(self.sources.max() + 1), np.full(self.sources.max() + 1, -1)])
+        for at, own in self.differences.items():
+            operands[:, values[at]] = values[own.first], values[own.second]
+        return operands
+
+    @cached_property
     def _parts(self) -> list[Part]:
         return [self.columns[feature.column].parts[feature.part] for feature in self.features]
 
     @cached_property
     def _names(self) -> list[str]:
-        return [column.name for column in self.columns]
+        return [column.name for column in self.own_columns]
 
     @cached_property
     def _positions(self) -> np.ndarray:
-        return np.array(self.used, dtype=int)
+        return np.array(self.needed, dtype=int)
 
     @cached_property
     def _all_numbers(self) -> bool:

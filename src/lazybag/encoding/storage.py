@@ -9,6 +9,7 @@ import numpy as np
 from lazybag.encoding.column_types import STORED
 from lazybag.encoding.combinations import Combinations
 from lazybag.encoding.encoder import Encoder
+from lazybag.encoding.number import Number
 from lazybag.encoding.scaling import Feature
 from lazybag.encoding.sparse import Sparse
 from lazybag.utils.checks import fits, require
@@ -60,4 +61,9 @@ def rebuild_encoder(described: dict[str, Any], tensors: dict[str, np.ndarray]) -
         combinations.check([column.n_scores for column in encoder.combined.values()])
     require(not any(isinstance(column, Sparse) for column in columns[:-1]), "sparse columns")
     require(encoder.sparse is None or {*encoder.sparse.names} >= {own.name for own in columns[:-1]}, "sparse columns")
+    real = len(encoder.own_columns)
+    valued = {feature.column for feature in features if feature.part == "value"}
+    numbers = {at for at in valued if at < real and isinstance(columns[at], Number)}
+    for at, own in encoder.differences.items():
+        require(at >= real and at in valued and {own.first, own.second} <= numbers, "differences")
     return encoder

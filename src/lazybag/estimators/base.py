@@ -18,7 +18,7 @@ class TableEstimator(BaseEstimator):
 
     def _describe_input(self, encoder: Encoder) -> None:
         self.n_features_in_ = len(encoder.input_names)
-        self.column_types_ = {column.name: column.type for column in encoder.columns}
+        self.column_types_ = {column.name: column.type for column in encoder.own_columns}
         if encoder.named:
             self.feature_names_in_ = np.array(list(self.column_types_), dtype=object)
         elif hasattr(self, "feature_names_in_"):

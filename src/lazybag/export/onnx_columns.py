@@ -17,7 +17,7 @@ Inputs = Mapping[int, Iterable[str]]
 def _inputs(encoder: Encoder) -> dict[int, dict[str, type]]:
     """The names and types of each used column's inputs. A column's own name is never taken by another's input."""
     names, inputs = Graph({column.name for column in encoder.columns}), {}
-    for at in encoder.used:
+    for at in encoder.needed:
         name, wanted = encoder.columns[at].name, encoder.columns[at].inputs
         inputs[at] = {names.name(name + suffix) if suffix else name: kind for suffix, kind in wanted.items()}
     return inputs
@@ -54,6 +54,9 @@ def features(graph: Graph, encoder: Encoder) -> str:
     inputs: Inputs = (
         _inputs(encoder) if encoder.sparse is None else _sparse_inputs(graph, encoder, encoder.sparse.first)
     )
+    for at, own in encoder.differences.items():
+        first, second = (next(iter(inputs[column])) for column in (own.first, own.second))
+        inputs = {**inputs, at: [graph("Sub", first, second)]}
     shares = _shares(graph, encoder, inputs)
     parts = (
         pick_score(graph, shares[at], part)

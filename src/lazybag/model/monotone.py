@@ -29,7 +29,7 @@ def feature_signs(
         turn = 2 * decision.positive - 1
     values = {feature.column: at for at, feature in enumerate(encoder.features) if feature.part == "value"}
     for wanted, sign in settings.monotonic.items():
-        column = find_column(wanted, [own.name for own in encoder.columns])
+        column = find_column(wanted, encoder.input_names)
         name, kind = encoder.columns[column].name, encoder.columns[column].type
         if kind not in ("number", "ignored") or values.get(column, -1) == time:
             cause = "orders the rows in time" if kind == "number" else f"is of the type {kind}"

@@ -94,7 +94,10 @@ def explain_table(model: Model, explainer: Explainer, table: Table) -> Explanati
     found = explainer(encoder.transform(table))
     values = np.zeros((table.n_rows, len(encoder.columns), found.shape[2]))
     values[:, encoder.used] = found
-    base, names = np.tile(explainer.base, (table.n_rows, 1)), [column.name for column in encoder.columns]
+    for at, own in encoder.differences.items():
+        values[:, [own.first, own.second]] += values[:, [at]] / 2
+    values = values[:, : len(encoder.own_columns)]
+    base, names = np.tile(explainer.base, (table.n_rows, 1)), [column.name for column in encoder.own_columns]
     if isinstance(decision, Amount):
         unit = "the target's units"
     elif decision.positive is None:
@@ -106,9 +109,9 @@ def explain_table(model: Model, explainer: Explainer, table: Table) -> Explanati
 
 def _cells(model: Model, table: Table) -> np.ndarray:
     """Floats if all are numbers. The columns that the model ignores need not be there, so they are gaps."""
-    raws = dict(zip(model.encoder.used, map(table.column, model.encoder.locate(table).tolist()), strict=True))
+    raws = dict(zip(model.encoder.needed, map(table.column, model.encoder.locate(table).tolist()), strict=True))
     numbers = {at for at, raw in raws.items() if isinstance(raw, np.ndarray) and raw.dtype.kind in "iuf"}
-    cells = np.full((table.n_rows, len(model.encoder.columns)), np.nan, float if numbers == set(raws) else object)
+    cells = np.full((table.n_rows, len(model.encoder.own_columns)), np.nan, float if numbers == set(raws) else object)
     for at, raw in raws.items():
         if at in numbers:
             cells[:, at] = raw

@@ -18,21 +18,26 @@ class Judge:
 
     def __init__(self, features: np.ndarray, levels: np.ndarray, folds: Folds) -> None:
         size = max(4 * CELLS // max(features.shape[1] * folds.targets.shape[1], 1), LEAST_ROWS)
-        self._rows = sample_rows(len(features), size)
-        self._features, self._levels, self._folds = features, levels, folds.take(self._rows)
+        self.rows = sample_rows(len(features), size)
+        self._features, self._levels, self._folds = features, levels, folds.take(self.rows)
         self._kept: list[np.ndarray] = []
 
     def keep(self, scores: np.ndarray) -> None:
-        self._kept.append(scores[self._rows])
+        self._kept.append(scores[self.rows])
 
     def gains(self, scores: np.ndarray) -> bool:
         """Most that gain nothing are no better than chance, which is quicker to see."""
-        own = scores[self._rows]
+        own = scores[self.rows]
         return gains(own, self._folds, self._kept) and gains(own, self._folds, [*self._kept, *self._additive])
+
+    def residuals(self) -> np.ndarray:
+        """(`rows`, outputs): what the linear model leaves of the targets, times the roots of the rows' weights."""
+        left = self._folds.targets - self._additive[1]
+        return (left - np.average(left, axis=0, weights=self._folds.weights)) * np.sqrt(self._folds.weights)[:, None]
 
     @cached_property
     def _additive(self) -> list[np.ndarray]:
-        features, sizes = self._features[self._rows], np.where(self._levels, self._levels + 1, BINS)
+        features, sizes = self._features[self.rows], np.where(self._levels, self._levels + 1, BINS)
         if not len(sizes):
             return []
         bins = features.T + 1
