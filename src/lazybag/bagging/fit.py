@@ -52,8 +52,8 @@ def fit_model(
     prepared = prepare_bag(X, y, settings, sample_weight, groups)
     preparing = monotonic() - started
     import_module(settings.rules.module)
-    # Loading the kernels is outside the limit. Preparing counts once, and half again for summing up.
-    deadline = monotonic() + 0.97 * (settings.time_limit or inf) - 1.5 * preparing
+    # Loading the kernels is outside the limit. Preparing counts once, and its encoding half again for summing up.
+    deadline = monotonic() + 0.97 * (settings.time_limit or inf) - 1.5 * preparing + 0.5 * prepared.scoring
     schedule = Schedule(prepared, seed, deadline, progress)
     return conclude(prepared, settings, schedule.fit("main", prepared.rows, settings), schedule)
 

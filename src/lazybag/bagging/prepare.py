@@ -30,7 +30,7 @@ from lazybag.training.rows import Rows
 from lazybag.utils.checks import listed
 from lazybag.utils.threads import count_threads
 
-SCORING = 0.4  # of a time limit, by when the linear models should be done
+SCORING = 0.6  # of a time limit, by when the linear models should be done
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ class Prepared:
     decision: Choice | Amount
     timeline: Timeline | None = None
     fingerprint: int = 0  # of the features that the encoder gives these rows, which are not cross-fitted
+    scoring: float = 0.0  # seconds that the linear models took
 
 
 def prepare(
@@ -158,6 +159,7 @@ def _counted_table(prepared: Prepared) -> Table:
 
 def _enriched(prepared: Prepared, scorer: Scorer, deadline: float, barred: list[int]) -> Prepared:
     """With the features that the labels choose. A difference would slip past a constraint, or tell the moment."""
+    started = monotonic()
     features, final = scorer.fit(prepared.rows, deadline)
     encoder, rows = scorer.encoder, prepared.rows._replace(features=features, levels=scorer.encoder.levels)
     if encoder.scaling != "range":
@@ -169,7 +171,7 @@ def _enriched(prepared: Prepared, scorer: Scorer, deadline: float, barred: list[
                 rows._replace(features=np.hstack([features, more]), levels=encoder.levels),
                 np.hstack([final, more]),
             )
-    return replace(prepared, encoder=encoder, rows=rows, fingerprint=fingerprint(final))
+    return replace(prepared, encoder=encoder, rows=rows, fingerprint=fingerprint(final), scoring=monotonic() - started)
 
 
 def _spread(
