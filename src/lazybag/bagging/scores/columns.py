@@ -22,9 +22,18 @@ def learn_columns(table: Table, folds: Folds) -> tuple[Sparse, Design, Fitted]:
     cells = sparse(rows, places, (n_rows, len(keys)), values)
     # In a bag of words the rare columns have the larger weights. In other tables they need not.
     designs = Design(cells, keys, rarity(counts[keys], n_rows)), Design(cells, keys)
-    design, fitted = max(((own, cross_fit(own, folds)) for own in designs), key=lambda both: both[1].gain)
+    design, fitted = max(
+        ((own, cross_fit(own, folds)) for own in designs), key=lambda both: _explained(both[1].scores, folds)
+    )
     lookup = fitted.lookup(keys)
     return replace(column, **lookup._asdict(), units=units[keys.searchsorted(lookup.keys)]), design, fitted
+
+
+def _explained(scores: np.ndarray, folds: Folds) -> float:
+    """Squared correlations with the targets. The nets set the scale, so log loss would mislead."""
+    own, targets = (values - np.average(values, 0, folds.weights) for values in (scores, folds.targets))
+    products, *sizes = (folds.weights @ values + 1e-9 for values in (own * targets, own**2, targets**2))
+    return float(np.sum(products * np.abs(products) / np.prod(sizes, axis=0)))
 
 
 def row_numbers(table: Table) -> np.ndarray:

@@ -107,7 +107,6 @@ class Fitted(NamedTuple):
     weights: np.ndarray  # float32 (tokens, folds, outputs)
     scores: np.ndarray  # float32 (rows, outputs): cross-fitted, in log odds from the mean
     stages: int  # how many of the penalties it went through
-    gain: float  # the fall in the held-out rows' total log loss
 
     def lookup(self, keys: np.ndarray) -> Lookup:
         """The mean of the folds' models."""
@@ -120,7 +119,6 @@ def cross_fit(design: Design, folds: Folds, stages: int = 0) -> Fitted:
     """Without `stages`, the penalty is lowered for as long as the held-out rows gain, and there is time."""
     (n_rows, n_outputs), n_folds, n_tokens = folds.targets.shape, folds.trains.shape[1], len(design.keys)
     weights, scores = np.zeros((n_tokens, n_folds, n_outputs), np.float32), np.zeros((n_rows, n_outputs), np.float32)
-    total = 0.0
     for outputs in blocks(n_outputs * bool(n_tokens), TOGETHER // (max(n_rows, n_tokens) * n_folds) + 1):
         path, best, reached = _path(design, folds._replace(targets=folds.targets[:, outputs])), -np.inf, 1
         for stage, (own, held, gain) in enumerate(islice(path, stages or None), 1):
@@ -129,8 +127,8 @@ def cross_fit(design: Design, folds: Folds, stages: int = 0) -> Fitted:
                 weights[:, :, outputs], scores[:, outputs], best, reached = own, held, gain, stage
             if not stages and (rise <= SLIGHT * abs(gain) or monotonic() > folds.deadline):
                 break
-        stages, total = reached, total + best
-    return Fitted(weights, scores, stages, total)
+        stages = reached
+    return Fitted(weights, scores, stages)
 
 
 def _path(design: Design, folds: Folds) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
