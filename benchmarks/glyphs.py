@@ -19,15 +19,18 @@ FONTS = (
 CANVAS = 32
 
 
-def render_glyphs(n_rows: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Each is turned, sheared, scaled and moved a little, shrunk to 64 pixels, and given noise."""
+def render_glyphs(n_rows: int, seed: int = 0, distortion: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
+    """Each is turned, sheared, scaled and moved a little, shrunk to 64 pixels, and given noise.
+
+    `distortion` multiplies the size of all these changes.
+    """
     folder = Path(matplotlib.get_data_path(), "fonts", "ttf")
     fonts = [ImageFont.truetype(file, 26) for pattern in FONTS for file in sorted(folder.glob(pattern))]
     drawn = [[_centred(character, font) for font in fonts] for character in CHARACTERS]
     rng = np.random.default_rng(seed)
     y = rng.integers(len(CHARACTERS), size=n_rows)
-    matrices = np.eye(2) + rng.normal(scale=0.06, size=(n_rows, 2, 2))
-    shifts = CANVAS / 2 * (1 - matrices.sum(axis=2)) + rng.normal(scale=1.0, size=(n_rows, 2))
+    matrices = np.eye(2) + rng.normal(scale=0.06 * distortion, size=(n_rows, 2, 2))
+    shifts = CANVAS / 2 * (1 - matrices.sum(axis=2)) + rng.normal(scale=distortion, size=(n_rows, 2))
     X = np.empty((n_rows, 64), dtype=np.float32)
     for row, font in enumerate(rng.integers(len(fonts), size=n_rows)):
         affine = np.column_stack([matrices[row], shifts[row]]).ravel().tolist()
@@ -35,7 +38,7 @@ def render_glyphs(n_rows: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
             (CANVAS, CANVAS), Image.Transform.AFFINE, affine, Image.Resampling.BILINEAR
         )
         X[row] = np.asarray(moved.reduce(CANVAS // 8)).ravel() / 255
-    return np.clip(X + rng.normal(scale=0.08, size=X.shape).astype(np.float32), 0, 1), y
+    return np.clip(X + rng.normal(scale=0.08 * distortion, size=X.shape).astype(np.float32), 0, 1), y
 
 
 def _centred(character: str, font: ImageFont.FreeTypeFont) -> Image.Image:
