@@ -38,14 +38,16 @@ def on_folds(name: str, repeat: int, n_folds: int, run: Any) -> list[Any]:
 
 
 @stored
-def ten_folds(name: str, method: str, margin: float, width: int, variant: str, repeat: int) -> dict[str, Any]:
+def ten_folds(
+    name: str, method: str, margin: float, rivals: str, width: int, variant: str, repeat: int
+) -> dict[str, Any]:
     def run(X: np.ndarray, y: np.ndarray, test_X: np.ndarray, test_y: np.ndarray, seed: int) -> float:
         if method == "bayes":
             bins = KBinsDiscretizer(10, encode="ordinal", strategy="kmeans")
             return 100 * make_pipeline(SimpleImputer(strategy="median"), bins, CategoricalNB()).fit(X, y).score(
                 test_X, test_y
             )
-        net = NetClassifier(method, margin=margin, width=width, random_state=seed).set_params(
+        net = NetClassifier(method, margin=margin, rivals=rivals, width=width, random_state=seed).set_params(
             **VARIANTS.get(variant, {})
         )
         margins = 0.3 * (cross_val_predict(net, X, y, cv=3) == y) if "per row" in variant else None
@@ -55,11 +57,17 @@ def ten_folds(name: str, method: str, margin: float, width: int, variant: str, r
 
 
 def accuracy(
-    name: str, method: str, margin: float = 0.1, width: int = 0, variant: str = "", repeats: int = 5
+    name: str,
+    method: str,
+    margin: float = 0.1,
+    rivals: str = "all",
+    width: int = 0,
+    variant: str = "",
+    repeats: int = 5,
 ) -> np.ndarray:
     """(repeats, folds), at Table 1's width unless one is given. A large table runs once."""
     width = width or published.WIDTHS.get(name, (16, 16, 16))[{"sse": 0, "ce": 1}.get(method, 2)]
-    key = {"name": name, "method": method, "margin": margin, "width": width, "variant": variant}
+    key = {"name": name, "method": method, "margin": margin, "rivals": rivals, "width": width, "variant": variant}
     return np.array([ten_folds(**key, repeat=at)["accuracy"] for at in range(repeats if name in small_tables() else 1)])
 
 
@@ -83,11 +91,37 @@ def table_3() -> dict[str, Any]:
         )
         rows.append(["", "ours", *own.values()])
     header = [f"{method}, μ = {margin}" if "cb" in method else method for method, margin in columns]
-    leads = {
-        (lazy, margin): over_tables([over_folds(own[lazy, margin] - own[lazy[3:], 0.1]) for own in runs.values()])
+    leads = [
+        (lazy, margin, over_tables([over_folds(own[lazy, margin] - own[lazy[3:], 0.1]) for own in runs.values()]))
         for lazy, margin in columns[3:]
-    }
+    ]
     return {"table": markdown(["Table", "", *header], rows, 2), "leads": leads}
+
+
+def three_classes() -> dict[str, Any]:
+    """Table 3's tables on which the rules differ: with two classes there is only one rival."""
+    names = [name for name in table_names("paper") if table(name)[1].max() == 2]
+
+    def lead(first: tuple[Any, ...], second: tuple[Any, ...]) -> Estimate:
+        return over_tables([over_folds(accuracy(name, *first) - accuracy(name, *second)) for name in names])
+
+    rows, leads, gains = [], [], []
+    for plain in ("sse", "ce"):
+        rows.append([plain, "", *(over_folds(accuracy(name, plain)) for name in names), ""])
+        for margin, rivals in product(MARGINS, ("all", "top")):
+            lazy = f"cb-{plain}", margin, rivals
+            cells, own = [over_folds(accuracy(name, *lazy)) for name in names], lead(lazy, (plain,))
+            rows.append([f"cb-{plain}, μ = {margin}", rivals, *cells, own.signed])
+            leads.append(own)
+    for name in names:
+        pairs = product(("cb-sse", "cb-ce"), MARGINS)
+        apart = [accuracy(name, *pair, "top") - accuracy(name, *pair, "all") for pair in pairs]
+        gains.append(over_folds(np.mean(apart, axis=0)))
+    return {
+        "table": markdown(["Objective", "Rivals", *names, "Lead over the plain objective"], rows, 2),
+        "best_top_lead": max(leads[1::2]),
+        "top_lead": over_tables(gains),
+    }
 
 
 def table_4() -> dict[str, Any]:

@@ -79,7 +79,6 @@ def criteria() -> dict[str, Any]:
     ]
     return {
         "table": markdown(["Table", "Best width: accuracy", *CRITERIA], rows),
-        "oob_leads": {name: _lead(everything, "oob", name) for name in CRITERIA[:-1]},
         "narrower": {name: _lead(everything, "best", name, 0) for name in ("aic", "holdout", "cv")},
         "holdout_lead": _lead(everything, "holdout", "aic"),
         "cancer": {name: estimate(cancer[name][:, 1]) for name in ("aic", "best")},
