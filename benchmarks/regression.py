@@ -83,8 +83,9 @@ def write_page(results: pd.DataFrame) -> None:
     header = ["Model", "Untuned: RMSE", "MAE", "CPU time", "All: RMSE", "MAE", "CPU time", "Tables"]
     fill_in(ROOT / "docs/benchmarks.md", "regression", markdown(header, rows))
     random = results[(results.model == "lazybag") & ~results.later]
+    widths = results[(results.split == 0) & ~results.later].set_index(["model", "table"]).width
     by_table = ratios["lazybag"].assign(
-        width=usual.width.loc["lazybag"] / usual.width.loc[CONFORMAL],
+        width=widths.loc["lazybag"] / widths.loc[CONFORMAL],
         stated=(random.stated_rmse / random.rmse).groupby(random.table).agg(mean),
     )
     coverage, later = random.groupby("table").coverage.mean(), usual.loc["lazybag"].query("later").coverage
@@ -124,8 +125,9 @@ def main() -> None:
         for table in field_names("regression")
     ]
     keys += [
-        {"model": "lazybag", "table": table, "split": split, "later": False}
-        for split in range(SPLITS * ("lazybag" in models))
+        {"model": model, "table": table, "split": split, "later": False}
+        for model, n_splits in (("lazybag", SPLITS), (CONFORMAL, 1))
+        for split in range(n_splits * (model in models))
         for table in field_names("regression")
     ]
     results = pd.DataFrame(run(RESULTS, measure, keys, again).rows)
