@@ -34,6 +34,7 @@ ABLATIONS = {
         f"no {name}": _with_kinds([replace(kind, **{name: 0}) for kind in KINDS])
         for name in ("bins", "dropout", "lasso")
     },
+    "no priors": _with_kinds([replace(kind, prior=0, curve_prior=0) for kind in KINDS]),
     "no averaging of weights": Ablation({}, "training.minibatch.MEMORY", 10**9),
     "no kind pruned for its small gain": Ablation({}, "bagging.default.assembly.LEAST_GAIN", -1),
     DISTILLED: Ablation(),
