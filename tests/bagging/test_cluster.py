@@ -21,14 +21,14 @@ def client():
         yield client
 
 
-def test_the_model_equals_the_local_one_and_the_table_is_sent_once(client, recipe, fitted, monkeypatch):
+def test_the_model_equals_the_local_one_and_the_table_is_sent_once_for_each_bag(client, recipe, fitted, monkeypatch):
     X, y = customers()
     sent, scatter = [], client.scatter
     monkeypatch.setattr(client, "scatter", lambda *data, **options: sent.append(data) or scatter(*data, **options))
     with parallel_config(backend="dask"):
         bag = new_bag(recipe).fit(X, y)
     assert np.array_equal(bag.predict_proba(X), fitted.predict_proba(X))
-    assert len(sent) == 1
+    assert len(sent) == 2  # as the main bag sees it, and as the bag for later rows does
 
 
 def test_select_width_and_the_command_line(client, tmp_path):

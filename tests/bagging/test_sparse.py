@@ -1,5 +1,6 @@
 """Wide sparse tables, from SciPy and from svmlight files."""
 
+import json
 import pickle
 import tracemalloc
 from dataclasses import replace
@@ -106,6 +107,17 @@ def test_svmlight_files(tmp_path, zero_based):
     np.testing.assert_allclose([float(line.split(",")[-1]) for line in answers], proba[:, 1], atol=1e-5)
     assert bag.column_types_["sparse columns"] == "sparse" and read_table(train).width == 1 + bag.n_features_in_
     assert "These are the training rows" in lazybag("evaluate", model, train).err
+
+
+def test_a_number_as_the_target_of_an_svmlight_file(tmp_path):
+    X, y = documents(400, 3000)
+    y, train, model = 100 + y + np.random.default_rng(0).random(400), tmp_path / "train.svm", tmp_path / "model"
+    dump_svmlight_file(X, y, str(train))
+    assert lazybag("fit", train, "--output", model).code == 0
+    bag = load(model)
+    assert bag.column_types_["sparse columns"] == "sparse"
+    assert bag.predict(X[:, : bag.n_features_in_]).mean() == pytest.approx(y.mean(), abs=0.1)
+    assert 0.25 < json.loads(lazybag("evaluate", model, train, "--json").out)["rmse"] < y.std()  # the noise is 0.29
 
 
 def test_a_setting_that_names_a_column_keeps_the_columns_apart():

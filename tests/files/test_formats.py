@@ -15,8 +15,9 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
+from conftest import lazybag
 
-from lazybag import read_table
+from lazybag import load, read_table
 from lazybag.files import text, workbook
 from lazybag.files.reading import read_file
 from lazybag.files.writers import write_table
@@ -235,3 +236,26 @@ def test_what_is_written_is_read_back(name, tmp_path):
     write_table(iter([TABLE[:5], TABLE[5:]]), tmp_path / name)
     assert read_table(tmp_path / name).equals(TABLE)
     assert (tmp_path / name).read_bytes()[:4] != CSV[:4]
+
+
+def test_json_values_of_no_one_type(tmp_path):
+    path = tmp_path / "rows.jsonl"
+    path.write_text('{"a": true, "b": [1, "x"], "c": 1.5, "y": "p"}\n{"a": 0.5, "b": {"k": 1}, "y": "q"}\n')
+    assert read_table(path).rows() == [("true", '[1, "x"]', 1.5, "p"), ("0.5", '{"k": 1}', None, "q")]
+
+
+def test_arff_keeps_a_space_that_does_not_break(tmp_path):
+    path = tmp_path / "rows.arff"
+    path.write_text("@relation r\n@attribute a string\n@attribute y {p,q}\n@data\nten\u00a0kg,p\nsix,q\n", "utf-8")
+    assert read_table(path).shape == (2, 2)
+
+
+def test_periods_and_intervals_as_pandas_stores_them(tmp_path):
+    months = pl.Series([600, 601, None, 603] * 10).ext.to(pl.Extension("pandas.period", pl.Int64, '{"freq": "M"}'))
+    bands = pl.Series([{"left": 0, "right": 1}, {"left": 1, "right": 2}] * 20)
+    bands = bands.ext.to(pl.Extension("pandas.interval", bands.dtype))
+    pl.DataFrame({"month": months, "band": bands, "y": ["p", "q"] * 20}).write_parquet(tmp_path / "rows.parquet")
+    assert lazybag("fit", tmp_path / "rows.parquet", "-o", tmp_path / "model").code == 0
+    bag = load(tmp_path / "model")
+    assert bag.column_types_ == {"month": "date", "band": "category"}
+    assert bag._fit.model.period == ("2020-01-01", "2020-04-01")

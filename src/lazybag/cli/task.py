@@ -18,7 +18,7 @@ SURE = 4.5  # standard errors
 
 def read_amounts(whole: File, at: int) -> tuple[File, np.ndarray]:
     """The rows that have a number as their target, and those numbers."""
-    inspector, name = Inspector(whole.table(), 0), whole.frame.columns[at]
+    inspector, name = Inspector(whole.frame_table(), 0), whole.frame.columns[at]
     if inspector.type_of(at) == "date":
         raise ValueError(
             f"The target {name!r} holds dates. Choose another with --target, or turn it into a number of days."
@@ -37,7 +37,7 @@ def read_amounts(whole: File, at: int) -> tuple[File, np.ndarray]:
 def find_task(whole: File, at: int) -> str:
     """Few values are classes. Many are amounts if they are fractions, mostly seen once, or in a meaningful order."""
     name = whole.frame.columns[at]
-    if whole.frame.to_series(at).n_unique() <= 3 or Inspector(whole.table(), 0).type_of(at) != "number":
+    if whole.frame.to_series(at).n_unique() <= 3 or Inspector(whole.frame_table(), 0).type_of(at) != "number":
         return "classification"
     with warnings.catch_warnings(action="ignore"):  # they come again when the table is read in earnest
         file, y = read_amounts(whole, at)

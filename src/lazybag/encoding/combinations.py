@@ -46,9 +46,9 @@ class Combinations(NamedTuple):
         first, second = (graph("Gather", joined, own, axis=1) for own in self.terms.T)
         offsets = term_keys(self.terms, np.zeros((len(levels), 1), dtype=int))[:, 0]
         keys = graph("Add", graph("Add", graph("Mul", first, np.int64(SPAN)), second), offsets)
-        weights = graph("Transpose", Lookup(self.keys, self.weights).node(graph, keys), perm=[0, 2, 1])
-        scores = graph("MatMul", weights, shares(self.terms).T)
-        return [graph("Gather", scores, np.int64(at), axis=2) for at in range(len(levels))]
+        # No Transpose: ONNX Runtime before 1.26 fuses one with MatMul into a node that it lacks for doubles.
+        scores = graph("MatMul", shares(self.terms), Lookup(self.keys, self.weights).node(graph, keys))
+        return [graph("Gather", scores, np.int64(at), axis=1) for at in range(len(levels))]
 
     def check(self, n_scores: list[int]) -> None:
         """Against each scored column's number of scores."""

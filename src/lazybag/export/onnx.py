@@ -10,7 +10,7 @@ from lazybag import __version__
 from lazybag.encoding.basis import FIRST, LEVELS, N_INPUTS, N_KNOTS, Basis
 from lazybag.encoding.tokens_graph import RUNTIME
 from lazybag.export import onnx_columns
-from lazybag.export.onnx_graph import DOUBLE, FLOAT, INT64, Graph, helper
+from lazybag.export.onnx_graph import DOUBLE, FLOAT, INT64, STRING, Graph, helper
 from lazybag.model.amounts import Amount
 from lazybag.model.bag import Bag, Later, Model, Stack
 from lazybag.model.choice import Choice
@@ -49,8 +49,13 @@ def save_onnx(model: Model, path: str | Path, coverage: float = 0.9) -> None:
         reach = graph("Mul", sizes, _blend(graph, model.noise.at(coverage), shares))
         outputs, notes = _amount_outputs(graph, model.decision, _second(graph, proba), reach), {"coverage": coverage}
     domains = {"ai.onnx.ml", *(node.domain for node in graph.nodes)}
+    words = [  # onnx does not know the runtime's Tokenizer, and cannot infer shapes past it without these
+        helper.make_tensor_value_info(node.output[0], STRING, [None, None])
+        for node in graph.nodes
+        if node.op_type == "Tokenizer"
+    ]
     exported = helper.make_model(
-        helper.make_graph(graph.nodes, "lazybag", inputs, outputs, list(graph.constants.values())),
+        helper.make_graph(graph.nodes, "lazybag", inputs, outputs, list(graph.constants.values()), value_info=words),
         opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items() if opset[0] in domains],
         ir_version=IR_VERSION,
         producer_name="lazybag",

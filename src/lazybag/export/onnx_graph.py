@@ -10,7 +10,7 @@ try:
 except ImportError as error:
     raise ImportError("Exporting needs the onnx package. Install it with: pip install onnx") from error
 
-FLOAT, DOUBLE, INT64 = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT64
+FLOAT, DOUBLE, INT64, STRING = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT64, TensorProto.STRING
 
 
 class Graph:

@@ -18,7 +18,7 @@ from lazybag.utils.limits import MAX_CELLS, MAX_COLUMNS, check_limit
 
 START = re.compile(rb"(?:\s++|%[^\n]*+)*+@relation\s", re.IGNORECASE)
 SPECIAL = re.compile(r"""['"%{}]""")
-TOKEN = re.compile(r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+"|%.*|[^\s,'"%{}]++|[{}'"]""")
+TOKEN = re.compile(r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+"|%.*|[^\s,'"%{}]++|[{}'"]""", re.ASCII)
 ESCAPE = re.compile(r"\\([0-7]{1,3}|.)")
 ESCAPED = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 # The letters of Java's SimpleDateFormat, by their count if that matters.
@@ -63,7 +63,7 @@ def _invalid(line: int, fault: str) -> ValueError:
 def _lines(text: str, first_line: int) -> Lines:
     """The tokens of each line that has any, still in their quotes."""
     for line, written in enumerate(text.split("\n"), first_line):
-        if SPECIAL.search(written):
+        if SPECIAL.search(written) or not written.isascii():  # Weka splits at ASCII spaces only
             tokens = TOKEN.findall(written)
             if "'" in tokens or '"' in tokens:
                 raise _invalid(line, "a quotation mark is not closed")

@@ -33,14 +33,20 @@ def _blocks(texts: Iterator[bytes], first_line: int) -> Iterator[Block]:
         text = b"\n".join(rows.values())
         try:
             found = pl.scan_ndjson(text, infer_schema_length=None).collect_schema()
-        except pl.exceptions.PolarsError:
+            if len(rows) == 1 and not schema and all(dtype.is_nested() for dtype in found.values()):
+                raise ValueError("It is one nested JSON object. Save it as JSON Lines, with a row on each line.")
+            schema |= {name: pl.String if dtype.is_nested() else dtype for name, dtype in found.items()}
+            frame = pl.read_ndjson(text, schema=schema)
+        except pl.exceptions.PolarsError:  # a bad line, or a key with values of no one type, such as true and 0.5
             _blame(rows)
-            raise
-        if len(rows) == 1 and not schema and all(dtype.is_nested() for dtype in found.values()):
-            raise ValueError("It is one nested JSON object. Save it as JSON Lines, with a row on each line.")
-        schema |= {name: pl.String if dtype.is_nested() else dtype for name, dtype in found.items()}
-        frame = pl.read_ndjson(text, schema=schema).with_columns(pl.col(pl.String).replace("", None))
-        yield Block(frame, np.array(list(rows)))
+            records = [json.loads(row) for row in rows.values()]
+            schema |= {name: pl.String for record in records for name in record}
+            frame = pl.DataFrame({name: [_text(own.get(name)) for own in records] for name in schema})
+        yield Block(frame.with_columns(pl.col(pl.String).replace("", None)), np.array(list(rows)))
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value)
 
 
 def _blame(rows: dict[int, bytes]) -> None:

@@ -71,6 +71,8 @@ def _blaming(name: str, layout: Layout) -> Iterator[None]:
         if getattr(error, "errno", None):  # gzip and bz2 raise an OSError without one
             raise
         cause = str(error).partition("\n")[0]
+        if "unable to parse time zone" in cause:  # polars takes no offset such as +05:30 for one
+            raise ValueError(f"Cannot read {name}: its dates have an unusual time zone. Save them in UTC.") from None
         raise ValueError(f"Cannot read {name}: it is truncated or damaged ({cause}).") from None
     except ValueError as error:
         raise ValueError(f"Cannot read {name}: {str(error)[0].lower()}{str(error)[1:]}") from None

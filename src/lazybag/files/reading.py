@@ -38,6 +38,10 @@ class File(NamedTuple):
             return replace(
                 self.source.sparse.take(self.frame[PACKED].to_numpy()), lines=self.lines, unit=self.source.unit
             )
+        return self.frame_table(*without)
+
+    def frame_table(self, *without: str) -> Table:
+        """The columns of `frame`, among which is the label even if the others are sparse."""
         frame = self.frame[[name for name in self.frame.columns if name not in without]]
         if not frame.width:
             raise ValueError("The table has no column besides the label. Name what separates its cells: --separator.")

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from lazybag.tables.extensions import unwrapped
 from lazybag.utils.forks import check_polars
 from lazybag.utils.limits import MAX_CELLS, MAX_COLUMNS, MAX_SPARSE_COLUMNS, check_limit
 
@@ -234,6 +235,8 @@ def from_polars(series: "pl.Series") -> Raw:
     series, dtype = series.alias(""), series.dtype  # polars takes a name such as ^a$ for a pattern
     if dtype == pl.String:
         return series
+    if isinstance(dtype, pl.BaseExtension):
+        return from_polars(unwrapped(series, dtype))
     if dtype in (pl.Categorical, pl.Enum):
         return Declared(*as_text(series.cast(pl.String)))
     if dtype == pl.Time:
