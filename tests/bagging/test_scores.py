@@ -9,6 +9,7 @@ import pytest
 from conftest import lazybag, new_bag, served
 
 from lazybag import LazyBagRegressor, NetClassifier, load
+from lazybag.bagging.copies.prose import find_prose_copies
 from lazybag.bagging.scores import linear
 from lazybag.bagging.scores.linear import Design, Folds, cross_fit, sparse
 from lazybag.encoding.tokens import tokenise
@@ -279,3 +280,26 @@ def test_the_command_line(tmp_path):
     run = lazybag("fit", path, "--target", "good", "--output", tmp_path / "model")
     assert run.code == 0 and ["Text", "review"] in [line.replace(":", "").split() for line in run.out.splitlines()]
     assert lazybag("predict", tmp_path / "model", path).out.count("\n") == 401
+
+
+@pytest.mark.parametrize("change", ["{}", "{}!", "RE: {}", "{} Thanks"])
+def test_a_text_that_recurs_beside_other_cells_does_not_vouch_for_itself(change):
+    rng = np.random.default_rng(0)
+    texts = [" ".join(own) for own in rng.choice(words(rng, 3000), (500, 20))]
+    X = pd.DataFrame({"review": texts + list(map(change.format, texts))}).join(
+        pd.DataFrame(rng.random((1000, 4))).add_prefix("c")
+    )
+    assert new_bag().fit(X, np.tile(rng.integers(2, size=500), 2)).summary_["oob"]["roc_auc"] < 0.6
+
+
+def test_forms_and_descriptions_are_no_copies():
+    rng, codes = np.random.default_rng(0), np.arange(600)
+    forms = [
+        "we are sorry to say that your order has been held up again near",
+        "good news for you: it is on its way to",
+    ]
+    filled = [f"{forms[at % 2]} {place}" for at, place in enumerate(words(rng, 600))]
+    assert find_prose_copies(tokenise(filled), codes, codes % 2) is None
+    described = tokenise([" ".join(own) for own in rng.choice(words(rng, 3000), (150, 20))])
+    assert find_prose_copies(described, codes % 150, rng.integers(2, size=600)) is None
+    assert np.array_equal(find_prose_copies(described, codes % 150, codes % 2), codes % 150)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lazybag.bagging.copies.finding import find_copies
+from lazybag.bagging.copies.prose import find_prose_copies, joined
 from lazybag.bagging.counts import count_repeats, find_cases
 from lazybag.bagging.differences import add_differences
 from lazybag.bagging.later import rows_for_later
@@ -131,8 +132,7 @@ def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: 
         elif cases.any():
             groups = cases
     if groups is None:
-        rows, columns = scorer.told_apart(prepared.rows)
-        groups = find_copies(rows.features, rows.levels, rows.labels, columns)
+        groups = _copies(prepared.rows, scorer)
     barred = [*keep, *(find_column(name, table.names) for name in settings.monotonic or ())]
     prepared = _enriched(replace(prepared, rows=prepared.rows._replace(groups=groups)), scorer, deadline, barred)
     rows, decision = prepared.rows, prepared.decision
@@ -143,6 +143,15 @@ def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: 
         decision = usual_choice(np.bincount(rows.labels)).changed(prepared.classes, settings.positive, settings.costs)
     signs = feature_signs(prepared.encoder, settings, decision, timeline.clock.feature if timeline else None)
     return replace(prepared, rows=rows._replace(signs=signs), timeline=timeline, decision=decision)
+
+
+def _copies(rows: Rows, scorer: Scorer) -> np.ndarray | None:
+    told, columns = scorer.told_apart(rows)
+    groups = find_copies(told.features, told.levels, rows.labels, columns)
+    by_prose = [own for text in scorer.prose() if (own := find_prose_copies(*text, rows.labels)) is not None]
+    if by_prose and (both := joined(by_prose + ([] if groups is None else [groups]))).any():
+        return both
+    return groups
 
 
 def _packed(table: Table, settings: Settings) -> Table:

@@ -6,6 +6,9 @@ from typing import Any
 from lazybag.encoding.basis import MAX_RANK
 from lazybag.model.objectives import Objective
 
+# Up to here, halving the smooth kind saves about a tenth of the time at no loss. With 26 it cost 9% of log loss.
+FEW_CLASSES = 10
+
 
 @dataclass(frozen=True)
 class Kind:
@@ -15,6 +18,7 @@ class Kind:
     objective: Objective = Objective.CB_CE
     margin: float = 0.3
     width: int = 128
+    narrow: int = 0  # if given, the width for few classes
     depth: int = 2
     bins: int = 0  # the most linear pieces that a number is cut into
     rank: int = 0  # curves learnt for each column. Bins need at least one.
@@ -33,11 +37,12 @@ class Kind:
         """An error that the objectives without a margin skip. Larger ones cost log loss."""
         return 0.005 if self.objective == Objective.SOFTMAX else 0.02
 
-    def for_table(self, n_rows: int, n_features: int) -> "Kind":
+    def for_table(self, n_classes: int, n_rows: int, n_features: int) -> "Kind":
         """More rows need less regularisation, and reward more bins and smaller steps. Few columns need more curves."""
         less = smallness(n_rows)
         return replace(
             self,
+            width=self.narrow if self.narrow and n_classes <= FEW_CLASSES else self.width,
             rank=min(self.rank, 1) if n_features > 200 else min(self.rank * (2 if n_features <= 8 else 1), MAX_RANK),
             bins=round(self.bins / less**0.2),
             lasso=self.lasso * less**0.6,
@@ -55,7 +60,7 @@ def smallness(n_rows: int) -> float:
 
 KINDS = (
     Kind("fine", margin=0.5, bins=100, rank=2, dropout=0.15, lasso=0.2, curve_lasso=0.1, rate=0.01),
-    Kind("smooth", dropout=0.05, lasso=0.1, rate=0.012),
+    Kind("smooth", narrow=64, dropout=0.05, lasso=0.1, rate=0.012),
     Kind("sparse", Objective.SOFTMAX, width=64, bins=100, rank=1, dropout=0.05, lasso=2.0, curve_lasso=0.3, rate=0.025),
 )
 # Without priors, since there is no luck in a teacher's answers.

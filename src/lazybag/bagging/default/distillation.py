@@ -91,7 +91,7 @@ def _distill_bag(
             link=link,
         )
 
-    kind = STUDENT.for_table(*features.shape)
+    kind = STUDENT.for_table(n_classes, *features.shape)
     basis = binned_basis(encoder.levels, sorted_sample(features), kind.bins, kind.rank)
     student = Trainer(Architecture(kind, basis, n_classes, BATCH, signs), rng)
     weights = _teach(student, partial(transfer_set, features, size), transfer_set(checked, size // CHECKED), progress)

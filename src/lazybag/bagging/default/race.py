@@ -118,7 +118,7 @@ class Race:
                 )
 
     def _enter(self, place: int, wave: int = 0) -> Candidate:
-        data, kind = self.data, self.kinds[place].for_table(*self.data.features.shape)
+        data, kind = self.data, self.kinds[place].for_table(self.data.n_classes, *self.data.features.shape)
         architecture = Architecture(
             kind, binned_basis(data.levels, self.ordered, kind.bins, kind.rank), data.n_classes, self.batch, data.signs
         )

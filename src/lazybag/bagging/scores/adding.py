@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 from time import monotonic
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from lazybag.encoding.column import ColumnEncoder
 from lazybag.encoding.encoder import Encoder
 from lazybag.encoding.scaling import SAMPLE, sample_rows
 from lazybag.encoding.text import Text
-from lazybag.encoding.tokens import tokenise
+from lazybag.encoding.tokens import Tokens, tokenise
 from lazybag.tables import frames
 from lazybag.tables.infer import IDENTIFIES
 from lazybag.training.rows import Rows
@@ -58,6 +59,13 @@ class Scorer:
         self._texts = {
             at: frames.as_text(raw) for at, raw in raws.items() if at in chosen or not isinstance(raw, np.ndarray)
         }
+        self._prose = [at for at, text in self._texts.items() if self._is_rare(at).mean() > 0.5 and _is_prose(text)]
+        texts = self._texts
+        self._tokens = cache(lambda at: tokenise(texts[at].spellings))
+
+    def prose(self) -> list[tuple[Tokens, np.ndarray]]:
+        """For each column of prose, the tokens of its cells and each row's cell."""
+        return [(self._tokens(at), self._texts[at].codes) for at in self._prose]
 
     def _may_be_text(self, at: int) -> bool:
         column = self._plain.columns[at]
@@ -79,7 +87,7 @@ class Scorer:
 
         Prose, sparse columns and the rare levels of a large category make rows differ though they have no feature yet.
         """
-        prose = [text.codes for at, text in self._texts.items() if self._is_rare(at).mean() > 0.5 and _is_prose(text)]
+        prose = [self._texts[at].codes for at in self._prose]
         prose += [row_numbers(self._packed)] if self._packed else []
         more = np.repeat(np.array(prose, dtype=np.float32), WORTH, axis=0)
         features = np.column_stack([data.features, *more]) if len(more) else data.features
@@ -151,7 +159,7 @@ class Scorer:
             trial = cross_fit(word_design(tokenise(some.spellings), some.codes, n_outputs, digits), folds.take(rows))
             if not gains(trial.scores, folds.take(rows), []):
                 return None
-        tokens = tokenise(text.spellings)
+        tokens = self._tokens(at)
         design = word_design(tokens, text.codes, n_outputs, digits)
         fitted = cross_fit(design, folds)
         if not (asked or judge.gains(fitted.scores * rare[:, None])):
