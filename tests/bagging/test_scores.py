@@ -1,6 +1,7 @@
 """Text and large categories: what is learnt from them, and that the votes stay honest."""
 
 import pickle
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -303,3 +304,18 @@ def test_forms_and_descriptions_are_no_copies():
     described = tokenise([" ".join(own) for own in rng.choice(words(rng, 3000), (150, 20))])
     assert find_prose_copies(described, codes % 150, rng.integers(2, size=600)) is None
     assert np.array_equal(find_prose_copies(described, codes % 150, codes % 2), codes % 150)
+
+
+@pytest.mark.parametrize(
+    ("table", "column", "broken", "words"),
+    [
+        (orders, "shop", lambda cells: cells.str[1:], "a spelling that training lacked"),
+        (reviews, "review", lambda cells: cells.str[:3], "at most 1 word"),
+    ],
+)
+def test_broken_text_and_large_categories_are_named(table, column, broken, words):
+    bag, new = new_bag().fit(*table()), table(500, seed=1)[0]
+    with warnings.catch_warnings(action="error"):
+        bag.predict(new)
+    with pytest.warns(UserWarning, match=f"'{column}' no longer looks.*{words}"):
+        bag.predict(new.assign(**{column: broken(new[column])}))

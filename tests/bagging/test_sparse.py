@@ -122,7 +122,8 @@ def test_a_number_as_the_target_of_an_svmlight_file(tmp_path):
 
 def test_a_setting_that_names_a_column_keeps_the_columns_apart():
     X, y = documents(60, 1100)
-    bag = new_bag(column_types={"x0": "ignored"}, n_members=2).fit(X, y)
+    with pytest.warns(UserWarning, match="made dense"):
+        bag = new_bag(column_types={"x0": "ignored"}, n_members=2).fit(X, y)
     assert len(bag.column_types_) == 1100
     np.testing.assert_array_equal(bag.predict_proba(X), bag.predict_proba(X.toarray()))
 

@@ -7,7 +7,7 @@ from lazybag.encoding.encoder import sample_rows
 from lazybag.inference.predictor import Predictor
 from lazybag.inference.reference import dense_inputs
 from lazybag.model.bag import Model
-from lazybag.model.profile import QUANTILES, Profile, column_slices, is_filled, profiled, unscaled
+from lazybag.model.profile import QUANTILES, Profile, column_slices, is_filled, level_score, profiled, unscaled
 
 ROWS = 5_000
 PROBES = 96  # rows on which each column is shuffled
@@ -30,6 +30,10 @@ def make_profile(model: Model, features: np.ndarray, periods: np.ndarray | None)
             counts = np.bincount(codes, minlength=feature.levels + 1)
             shares.append(counts[1:] / len(codes))
             novelty[entry] = np.mean((codes == 0) | (counts[codes] <= 2))  # had the row been left out, it would be rare
+            if (score := level_score(encoder, at)) is not None:
+                gaps[entry] = np.mean(
+                    np.abs(unscaled(encoder.features[score], encoder.scaling, features[:, score])) < 1e-6
+                )
             if periods is not None:
                 last = periods == periods.max()
                 fresh = np.mean(~np.isin(codes[last], codes[~last]))

@@ -26,7 +26,7 @@ from lazybag.model.monotone import feature_signs
 from lazybag.model.settings import Settings
 from lazybag.tables.frames import Table, as_table
 from lazybag.tables.infer import find_column
-from lazybag.tables.packed import fullest, is_thin, pack
+from lazybag.tables.packed import fullest, is_thin, pack, warn_of_dense
 from lazybag.training.rows import Rows
 from lazybag.utils.checks import listed
 from lazybag.utils.threads import count_threads
@@ -157,7 +157,10 @@ def _copies(rows: Rows, scorer: Scorer) -> np.ndarray | None:
 def _packed(table: Table, settings: Settings) -> Table:
     """A setting that names a column needs it to stand alone, as do the papers' nets."""
     names_one = settings.column_types or settings.monotonic or settings.time_column not in (None, "auto")
-    if table.sparse is None or not is_thin(table.sparse) or names_one or settings.rules.scaling == "range":
+    if table.sparse is None or not is_thin(table.sparse) or settings.rules.scaling == "range":
+        return table
+    if names_one:
+        warn_of_dense()
         return table
     return pack(table, table.sparse, fullest(table.sparse), int(table.names[0][1:]))
 

@@ -60,7 +60,7 @@ def parse_settings(given: dict[str, Any]) -> dict[str, Any]:
 TRAINING = (
     flag("ignore", list[str], "A column to leave out. Repeatable."),
     flag("categorical", list[str], "A column to treat as categories. Repeatable."),
-    flag("types", list[str], "COLUMN=number, category, date or ignored. Repeatable.", "--type"),
+    flag("types", list[str], "COLUMN=number, category, text, date or ignored. Repeatable.", "--type"),
     flag("groups", str, "A column whose equal values keep rows together in every draw."),
     flag("weights", str, "A column of row weights."),
     flag("rising", list[str], "A column of numbers with which the answer may never fall. Repeatable."),

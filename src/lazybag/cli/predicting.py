@@ -10,6 +10,7 @@ import polars as pl
 
 from lazybag.cli.outputs import check_outputs
 from lazybag.cli.saved_model import deciding, expected_by
+from lazybag.cli.text import note
 from lazybag.export.model_file import load_model
 from lazybag.files.options import Layout
 from lazybag.files.reading import File, is_batch, read_batches
@@ -17,6 +18,7 @@ from lazybag.files.writers import write_table
 from lazybag.inference.predictor import predictor_for
 from lazybag.inference.shapley import Explainer
 from lazybag.model.bag import Model
+from lazybag.model.choice import Choice
 from lazybag.report.explanation import explain_table, spelt_reasons
 from lazybag.tables.infer import find_column
 from lazybag.utils.checks import check_coverage, check_number
@@ -93,6 +95,8 @@ def predict(
     check_outputs([path, table], output)
     model = deciding(load_model(path), **flags)
     extras.check(model)
+    if extras.reasons and isinstance(model.decision, Choice) and model.decision.positive is not None:
+        note(f"A reason with a plus speaks for {model.classes.tolist()[model.decision.positive]!r}.")
 
     def answers() -> Iterator[pl.DataFrame]:
         answerer = None

@@ -182,7 +182,8 @@ def _locate(table: Table, names: list[str], used: np.ndarray, named: bool) -> np
         spare = [name if name not in known else "\0" for name in table.names]
         found = {name: exact[name] if name in exact else find_name(name, spare) for name in wanted}
         if missing := [name for name, at in found.items() if at is None]:
-            raise ValueError(f"The table lacks the column {listed(missing)}, which the model was trained on.")
+            plural = "s" * (len(missing) > 1)
+            raise ValueError(f"The table lacks the column{plural} {listed(missing)}, which the model was trained on.")
         return np.array(list(found.values()), dtype=int)
     if len(table.names) != len(names):
         raise ValueError(
@@ -257,7 +258,9 @@ def warn_of_columns(encoder: Encoder) -> None:
         if notes := [f"{column.name!r} ({column.note})" for column in noted if column.type == kind]:
             warn(f"{heading}: {some(notes, 40)}.")
     if keys := [column.name for column in encoder.columns if column.note == IDENTIFIES and column.type == "ignored"]:
-        warn(f"Ignored {listed(keys)}: such a column {IDENTIFIES}. Give it a type to use it.")
+        words = ", and no words in it were found to help" * (encoder.scaling == "robust")
+        example = ", such as 'text'," * (encoder.scaling == "robust")
+        warn(f"Ignored {listed(keys)}: such a column {IDENTIFIES}{words}. Give it a type{example} to use it.")
     if not encoder.features:
         warn("No column is of any use, so the model can only give one answer to all.")
 

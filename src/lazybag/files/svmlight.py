@@ -10,7 +10,7 @@ import polars as pl
 from lazybag.files.options import Expected
 from lazybag.files.source import Block, Source
 from lazybag.tables.frames import WIDE, Table, as_table, position_names
-from lazybag.tables.packed import PACKED, is_thin
+from lazybag.tables.packed import PACKED, is_thin, warn_of_dense
 from lazybag.utils.checks import warn
 from lazybag.utils.limits import MAX_SPARSE_COLUMNS, check_limit
 
@@ -43,6 +43,8 @@ def read_svmlight(content: bytes, first_line: int, expected: Expected) -> Source
     table = replace(as_table(X[:, first:]), names=position_names(X.shape[1])[first:], named=True)
     lines = [at for at, line in enumerate(content.split(b"\n"), first_line) if line.partition(b"#")[0].strip()]
     stays = table.sparse is not None and not expected.by_column and (is_thin(table.sparse) or len(known) > WIDE)
+    if table.sparse is not None and expected.by_column and is_thin(table.sparse):
+        warn_of_dense()
     frame = pl.DataFrame({PACKED: np.arange(len(y))}) if stays else _dense_frame(table)
     block = Block(frame.insert_column(0, pl.Series(LABEL, y)), np.array(lines))
     return Source(iter([block]), sparse=table if stays else None)

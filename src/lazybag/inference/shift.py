@@ -7,7 +7,7 @@ import numpy as np
 
 from lazybag.encoding.scaling import Values
 from lazybag.model.bag import Model
-from lazybag.model.profile import QUANTILES, Profile, level_shares, profiled, spelt
+from lazybag.model.profile import QUANTILES, Profile, level_score, level_shares, profiled, spelt
 from lazybag.utils.checks import warn
 
 LEAST_ROWS = 32  # fewer say too little of a column
@@ -22,7 +22,7 @@ DRIFTS = 3  # times its movement within training, by which a number may move on
 class Sign(NamedTuple):
     """A sign of a broken column: too many of its cells are inside a band, or too many are not."""
 
-    entry: int  # of the profile
+    feature: int
     low: float
     high: float
     inside: bool
@@ -36,47 +36,47 @@ def _signs(model: Model, profile: Profile, entry: int, at: int, shares: np.ndarr
     feature, gaps, novelty = model.encoder.features[at], profile.gaps[entry], profile.novelty[entry]
     column = model.encoder.columns[feature.column]
     if feature.levels:
-        signs = [
-            Sign(
-                entry,
-                0,
-                np.inf,
-                False,
-                novelty,
-                min(0.08 + novelty, 0.2),
-                "are empty or have a spelling that training lacked",
-            )
-        ]
-        blank = column.codes.get("", -1)
-        return (
-            signs
-            if not 0 <= blank < feature.levels
-            else [Sign(entry, blank, blank, True, shares[blank], 0.3, "are empty"), *signs]
-        )
-    signs = [Sign(entry, -np.inf, np.inf, False, gaps, 0.3, "are empty")]
+        unknown, blank = "are empty or have a spelling that training lacked", column.codes.get("", -1)
+        signs = [Sign(at, blank, blank, True, shares[blank], 0.3, "are empty")] if 0 <= blank < feature.levels else []
+        if (score := level_score(model.encoder, at)) is not None:  # most of its known levels have no code
+            return [*signs, Sign(score, 0, 0, True, gaps, 0.9, unknown)]
+        return [*signs, Sign(at, 0, np.inf, False, novelty, min(0.08 + novelty, 0.2), unknown)]
+    signs = [Sign(at, -np.inf, np.inf, False, gaps, 0.3, "are empty")]
     quantiles = profile.quantiles[entry]
     if column.type == "text":
-        return signs
+        short = round(quantiles[3]) // 3
+        return signs + [
+            Sign(
+                at,
+                1,
+                short,
+                True,
+                float(np.mean(quantiles[2:-2] <= short)),
+                0.5,
+                f"have at most {spelt(short, 'text')}",
+            )
+        ] * (short > 0)
     if column.type == "date" or model.later is not None and at == model.later.periods[0].feature:  # time goes on
         earliest = quantiles[0] - np.ptp(quantiles[1:-1]) / 2
         return [
             *signs,
-            Sign(entry, -np.inf, earliest, True, 0, 0.25, f"are long before {spelt(quantiles[1], column.type)}"),
+            Sign(at, -np.inf, earliest, True, 0, 0.25, f"are long before {spelt(quantiles[1], column.type)}"),
         ]
     (least, low, *_, high, most), usual = quantiles, gaps + (1 - gaps) * min(novelty, 1)
     room = DRIFTS * profile.drift[entry] + 1e-5 * (most - least) + 1e-12 * abs(most)
     digits = 3 + int(np.log10(1 + abs(high) / (high - low or np.inf)))
+    ends = f"{spelt(low, 'number', digits)} to {spelt(high, 'number', digits)}"
     words, far = (
-        f"are outside its usual range, {spelt(low, 'number', digits)} to {spelt(high, 'number', digits)}",
+        f"are {'empty or ' * bool(gaps)}outside its usual range, {ends}",
         room + (most - least) * 1.5,
     )
-    signs.append(Sign(entry, low - room, high + room, False, min(usual + 0.02, 1), 0.25, words))
+    signs.append(Sign(at, low - room, high + room, False, min(usual + 0.02, 1), 0.25, words))
     if not gaps:  # a column that is mostly zero shows a new unit only in its few other cells
-        signs.append(Sign(entry, least - far, most + far, False, usual, 0.04, words))
+        signs.append(Sign(at, least - far, most + far, False, usual, 0.04, words))
     small = np.abs(np.interp([0.1, 0.9], QUANTILES, quantiles)).max() / 10
     share = np.mean(np.abs(quantiles[2:-2]) <= small)
     if share < 0.8 and len(set(quantiles)) > 4 and not profile.drift[entry] > 5 * small:
-        signs.append(Sign(entry, -small, small, True, share * (1 - gaps), 0.85, f"are within {small:.3g} of zero"))
+        signs.append(Sign(at, -small, small, True, share * (1 - gaps), 0.85, f"are within {small:.3g} of zero"))
     return signs
 
 
@@ -95,7 +95,7 @@ class Watch:
             shares, order = level_shares(encoder, profile), np.argsort(-profile.effect, kind="stable")
             for entry in order[: min(MOST_WATCHED, np.count_nonzero(profile.effect))].tolist():
                 self._signs += _signs(model, profile, entry, places[entry], shares[entry])
-        features = [places[sign.entry] for sign in self._signs]
+        features = [sign.feature for sign in self._signs]
         self._names = [encoder.columns[encoder.features[at].column].name for at in features]
         self._sources, self._which = np.unique(encoder.sources[features], return_inverse=True)
         low, high, inside, usual, slack = np.array([sign[1:6] for sign in self._signs], dtype=float).reshape(-1, 5).T

@@ -13,7 +13,7 @@ QUANTILES = np.array([0, 0.01, *np.arange(1, 20) / 20, 0.99, 1])
 class Profile(NamedTuple):
     """All but the last are float64, with an entry for each of `profiled`."""
 
-    gaps: np.ndarray  # the share of a number's rows
+    gaps: np.ndarray  # the share of a number's rows. Of a large category's, those without a score.
     quantiles: np.ndarray  # (entries, QUANTILES) of a number, in its own units. Zero for a category.
     shares: np.ndarray  # of all the categories' levels, one category after another
     novelty: np.ndarray  # the share of new rows that can be expected to hold a level, or a number, not seen before
@@ -38,6 +38,12 @@ def column_slices(encoder: Encoder) -> dict[int, slice]:
 def level_shares(encoder: Encoder, profile: Profile) -> list[np.ndarray]:
     """`Profile.shares`, by entry. What they lack of one is the share of rare levels."""
     return np.split(profile.shares, np.cumsum(encoder.levels[profiled(encoder)]))[:-1]
+
+
+def level_score(encoder: Encoder, at: int) -> int | None:
+    """For the code of a large category, the feature that is its first score. That is zero for an unknown level."""
+    follows = encoder.features[at + 1 : at + 2]
+    return at + 1 if follows and follows[0].column == encoder.features[at].column and at + 1 in encoder.scored else None
 
 
 def is_filled(encoder: Encoder, features: np.ndarray, at: int) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from lazybag.encoding.scaling import Values
 from lazybag.inference.shift import MOST_ROWS, Watch, spread
 from lazybag.model.bag import Model
-from lazybag.model.profile import QUANTILES, level_shares, profiled, spelt
+from lazybag.model.profile import QUANTILES, level_score, level_shares, profiled, spelt
 
 
 def describe_shifts(model: Model, values_of: Values, n_rows: int) -> list[dict[str, Any]]:
@@ -23,9 +23,10 @@ def describe_shifts(model: Model, values_of: Values, n_rows: int) -> list[dict[s
     for entry, (at, shares) in enumerate(zip(profiled(encoder), level_shares(encoder, profile), strict=True)):
         column, (values,) = encoder.columns[encoder.features[at].column], values_of(encoder.sources[[at]], rows)
         if len(shares):
+            rest = "rare or new" if level_score(encoder, at) is None else "less common ones"
             before = np.append(1 - shares.sum(), shares)
             now = np.bincount(values.astype(int) + 1, minlength=len(before)) / len(values)
-            shift, sides = np.abs(now - before).sum() / 2, [_levels(column.codes, own) for own in (before, now)]
+            shift, sides = np.abs(now - before).sum() / 2, [_levels(column.codes, own, rest) for own in (before, now)]
         else:
             quantiles, gaps, filled = profile.quantiles[entry], profile.gaps[entry], np.sort(values[values == values])
             shift = max(_kolmogorov(quantiles, filled), abs(1 - len(filled) / len(values) - gaps))
@@ -47,10 +48,10 @@ def _kolmogorov(quantiles: np.ndarray, ordered: np.ndarray) -> float:
     return float(np.maximum(below / len(ordered) - QUANTILES, QUANTILES - up_to / len(ordered)).max(initial=0))
 
 
-def _levels(codes: dict[str, int], shares: np.ndarray) -> str:
+def _levels(codes: dict[str, int], shares: np.ndarray, rest: str) -> str:
     names = {code + 1: f"“{spelling}”" if spelling else "empty" for spelling, code in reversed(codes.items())}
     top = [at for at in np.argsort(-shares, kind="stable")[:3].tolist() if shares[at] >= 0.005]
-    return ", ".join(f"{names.get(at, 'rare or new')} {shares[at]:.0%}" for at in top)
+    return ", ".join(f"{names.get(at, rest)} {shares[at]:.0%}" for at in top)
 
 
 def _numbers(middle: Any, gaps: float, kind: str) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from lazybag.tables.frames import WIDE, Table
 from lazybag.tables.new_rows import Reader
 from lazybag.tables.schema import Column
+from lazybag.utils.checks import warn
 
 PACKED = "sparse columns"  # the name of that one. Its cell is the row's number of values that are not zero.
 THIN = 0.1  # the share of cells that are not zero, at most
@@ -16,6 +17,10 @@ FULL, MOST_FULL = 0.1, 64  # the share of rows in which a column must have a val
 
 def is_thin(matrix: Any) -> bool:
     return bool(matrix.shape[1] > WIDE and matrix.nnz <= THIN * matrix.shape[0] * matrix.shape[1])
+
+
+def warn_of_dense() -> None:
+    warn("This sparse table is made dense, because its columns are asked for one by one. That makes it far slower.")
 
 
 def fullest(matrix: Any) -> np.ndarray:
