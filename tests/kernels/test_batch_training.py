@@ -48,9 +48,9 @@ def drawn(monkeypatch):
     """Each step's rows, and the shifts of their dropout masks."""
     seen, train_steps = [], kernels.train_steps
 
-    def spy(examples, steps, *others):
+    def spy(examples, link, steps, *others):
         seen.extend(zip(steps.batches, steps.shifts, strict=True))
-        return train_steps(examples, steps, *others)
+        return train_steps(examples, link, steps, *others)
 
     monkeypatch.setattr(kernels, "train_steps", spy)
     return seen

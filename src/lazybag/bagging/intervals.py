@@ -17,6 +17,7 @@ from lazybag.training.rows import Rows
 
 EVERYTHING = 1e9
 PROBED = 1_500  # rows
+FLATTERED = (100, 400)  # rows. Below these, stopping by the votes flatters them by as much as averaging gains.
 WIDTH, MEMBERS, EPOCHS = 64, 3, 15
 FLOOR = 0.05  # of the mean error, added to every expected one, so that no interval shrinks to nothing
 CAP = 0.995  # the quantile at which errors are cut, so that a few outliers do not set the sizes
@@ -50,7 +51,8 @@ def conformal_factors(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def gain_of_averaging(data: Rows, outcome: Outcome) -> float:
     """The whole bag's error, as a share of that out of bag, where one member of each kind answers.
 
-    The members' scatter is measured on rows that they trained on. That understates it, so the share errs high.
+    Averaging removes the members' scatter. On rows that they trained on it is understated. It is overstated by the
+    part of the out-of-bag error that the errors on those rows do not explain. So the answer lies between the two.
     """
     rows = np.arange(len(data.labels))[sample_rows(len(data.labels), PROBED)]
     bag, unseen = outcome.bag, outcome.voters(rows)
@@ -58,5 +60,10 @@ def gain_of_averaging(data: Rows, outcome: Outcome) -> float:
     if not (apart := ~(unseen & others).any(axis=0)).any():
         return 1.0
     scores = np.concatenate([dense_scores(stack, False, data.features[rows[apart]]) for stack in bag.stacks])
-    scatter = np.square(bag.answer(scores, others[:, apart]) - bag.answer(scores, ~unseen[:, apart]))[:, 1].mean()
-    return float(np.sqrt(max(1 - scatter / (np.square(errors_of(data, outcome)).mean() + 1e-300), 0.5)))
+    one, trained, new = (
+        bag.answer(scores, own[:, apart])[:, 1] - data.targets[rows[apart], 1] for own in (others, ~unseen, unseen)
+    )
+    high = 1 - np.square(one - trained).mean() / (np.square(errors_of(data, outcome)).mean() + 1e-300)
+    low = (trained @ new) ** 2 / ((trained @ trained) * (new @ new) + 1e-300)
+    low += (1 - low) * unseen.mean()
+    return float(np.prod(np.clip([low, high], 0.5, 1)) ** np.interp(len(rows), FLATTERED, [0, 0.25]))

@@ -18,7 +18,6 @@ class Kind:
     objective: Objective = Objective.CB_CE
     margin: float = 0.3
     width: int = 128
-    narrow: int = 0  # if given, the width for few classes
     depth: int = 2
     bins: int = 0  # the most linear pieces that a number is cut into
     rank: int = 0  # curves learnt for each column. Bins need at least one.
@@ -31,6 +30,7 @@ class Kind:
     decay: float = 0.07
     strict_steps: float = 100  # after which the lassos ease off
     rivals: str = "all"
+    narrow: int = 0  # if given, the width for few classes
 
     @property
     def tolerance(self) -> float:
