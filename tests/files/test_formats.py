@@ -259,3 +259,8 @@ def test_periods_and_intervals_as_pandas_stores_them(tmp_path):
     bag = load(tmp_path / "model")
     assert bag.column_types_ == {"month": "date", "band": "category"}
     assert bag._fit.model.period == ("2020-01-01", "2020-04-01")
+
+
+def test_days_written_as_numbers_stay_numbers_in_a_frame(tmp_path):
+    (tmp_path / "rows.csv").write_text("day,y\n" + "".join(f"{20240101 + at},{at % 2}\n" for at in range(20)))
+    assert read_table(tmp_path / "rows.csv")["day"].to_list() == list(range(20240101, 20240121))

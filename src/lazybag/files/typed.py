@@ -21,7 +21,8 @@ def typed_frame(frame: pl.DataFrame, table: Table, label_at: int) -> pl.DataFram
     def typed(at: int, cells: pl.Series) -> pl.Series:
         if inspector.notation(at) is None or (at == label_at and cells.n_unique() <= MANY_CLASSES):
             return _labels(frame, at) if at == label_at else _tidied(cells)
-        column, values, *_ = inspector.read(at)
+        # Numbers that look like days stay numbers, which is how a model that exists may know them.
+        column, values, *_ = inspector.read(at, "number" if inspector.notation(at) is NUMBER else "")
         if at == label_at and column.notation is NUMBER:
             n_fractions = np.count_nonzero(np.floor(values) < values)
             if (column.lenient or n_fractions) and few(
