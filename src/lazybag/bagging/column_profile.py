@@ -3,7 +3,7 @@
 import numpy as np
 
 from lazybag.encoding.basis import N_INPUTS
-from lazybag.encoding.encoder import sample_rows
+from lazybag.encoding.scaling import sample_rows
 from lazybag.inference.predictor import Predictor
 from lazybag.inference.reference import dense_inputs
 from lazybag.model.bag import Model

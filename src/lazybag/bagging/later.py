@@ -11,7 +11,7 @@ import numpy as np
 
 from lazybag.bagging.outcome import Outcome
 from lazybag.bagging.timeline import PERIODS, Clock, Timeline
-from lazybag.encoding.encoder import sample_rows
+from lazybag.encoding.scaling import sample_rows
 from lazybag.inference.predictor import Predictor
 from lazybag.model.bag import Period
 from lazybag.model.heads import softmax

@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lazybag.encoding.encoder import Encoder, sample_rows
+from lazybag.encoding.encoder import Encoder
 from lazybag.encoding.labels import ranks
+from lazybag.encoding.scaling import sample_rows
 from lazybag.model.profile import column_slices, is_filled, unscaled
 from lazybag.tables.dates import CYCLES
 

@@ -64,7 +64,7 @@ class Answerer:
             proba = predictor.from_values(n_rows, values_of, self._n_jobs)
             self._counts, self._n_rows = self._counts + predictor.watch.count(values_of, n_rows), self._n_rows + n_rows
             if extras.interval:
-                ends = predictor.intervals(n_rows, values_of, extras.interval, self._n_jobs)
+                ends = predictor.intervals(n_rows, values_of, extras.interval, self._n_jobs, proba)
             if self._explainer:
                 explanation = explain_table(model, self._explainer, part.table())
                 reasons = spelt_reasons(explanation, model.decision.decide(proba), len(reasons))

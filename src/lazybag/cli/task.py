@@ -31,7 +31,7 @@ def read_amounts(whole: File, at: int) -> tuple[File, np.ndarray]:
         warn(f"The target {name!r} has words among its numbers. Those rows count as without a label.")
     if not (present := y == y).any():
         raise ValueError(f"No row has a number in column {name!r}.")
-    return File(whole.frame.filter(present), whole.lines[present], whole.source), y[present].astype(float)
+    return whole.only(present), y[present].astype(float)
 
 
 def find_task(whole: File, at: int) -> str:

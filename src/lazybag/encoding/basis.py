@@ -14,8 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lazybag.encoding.encoder import sample_rows
-from lazybag.encoding.scaling import TOGETHER
+from lazybag.encoding.scaling import TOGETHER, sample_rows
 from lazybag.utils.threads import blocks
 
 KNOTS = 32  # compared with a value at once

@@ -17,7 +17,6 @@ from lazybag.encoding.difference import Difference, with_differences
 from lazybag.encoding.lookup import SCORE
 from lazybag.encoding.number import Number
 from lazybag.encoding.scaling import SAMPLE, Feature, Part, Scaler, Scaling, Values, infinity_error
-from lazybag.encoding.scaling import sample_rows as sample_rows
 from lazybag.encoding.sparse import Sparse
 from lazybag.tables.frames import Table, as_table
 from lazybag.tables.infer import IDENTIFIES, Inspector, find_name

@@ -10,8 +10,8 @@ import numpy as np
 from lazybag.bagging.fit import seed_from
 from lazybag.bagging.prepare import prepare
 from lazybag.encoding.basis import plain_basis
-from lazybag.encoding.encoder import sample_rows
 from lazybag.encoding.labels import as_vector, distinct
+from lazybag.encoding.scaling import sample_rows
 from lazybag.encoding.storage import describe_encoder, rebuild_encoder
 from lazybag.estimators.base import Classifier, TableEstimator, flat_labels
 from lazybag.inference.compiled import scorer

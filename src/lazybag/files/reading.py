@@ -68,7 +68,11 @@ class File(NamedTuple):
         y, present = read_labels(self.frame, target, classes)
         if not present.any():
             raise ValueError(f"No row has a label in column {self.frame.columns[target]!r}.")
-        return self if present.all() else File(self.frame.filter(present), self.lines[present], self.source), y
+        return self.only(present), y
+
+    def only(self, rows: np.ndarray) -> "File":
+        """Those for which `rows` is true."""
+        return self if rows.all() else File(self.frame.filter(rows), self.lines[rows], self.source)
 
     def in_place(self, answers: pl.DataFrame) -> pl.DataFrame:
         """An answer for each row, with empty ones where rows were passed over."""

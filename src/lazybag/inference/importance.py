@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from lazybag.encoding.basis import N_INPUTS
-from lazybag.encoding.encoder import sample_rows
+from lazybag.encoding.scaling import sample_rows
 from lazybag.inference.reference import apply, as_float32, dense_inputs, later_layers
 from lazybag.model.bag import Bag, Model
 from lazybag.model.profile import column_slices

@@ -59,14 +59,22 @@ class Predictor:
 
         return reach
 
-    def intervals(self, n_rows: int, values_of: Values, coverage: float, n_jobs: int | None = None) -> np.ndarray:
-        """(rows, 2)."""
+    def intervals(
+        self,
+        n_rows: int,
+        values_of: Values,
+        coverage: float,
+        n_jobs: int | None = None,
+        proba: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """(rows, 2). `proba` is the rows' answers, if the caller has them already."""
         amount, encoder, found = self.model.decision, self.model.encoder, np.empty((n_rows, 2))
         assert isinstance(amount, Amount)
 
         def fill(rows: slice) -> None:
             features = encoder.scaler.scale(values_of, rows)
-            found[rows] = amount.interval(self.from_features(features, 1), self.reach(features, 1)(coverage))
+            answers = self.from_features(features, 1) if proba is None else proba[rows]
+            found[rows] = amount.interval(answers, self.reach(features, 1)(coverage))
 
         each(fill, blocks(n_rows, self._block), count_threads(n_jobs) if n_rows > self._block else 1)
         return found

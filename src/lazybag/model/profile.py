@@ -42,8 +42,8 @@ def level_shares(encoder: Encoder, profile: Profile) -> list[np.ndarray]:
 
 def level_score(encoder: Encoder, at: int) -> int | None:
     """For the code of a large category, the feature that is its first score. That is zero for an unknown level."""
-    follows = encoder.features[at + 1 : at + 2]
-    return at + 1 if follows and follows[0].column == encoder.features[at].column and at + 1 in encoder.scored else None
+    own = at + 1 in encoder.scored and encoder.features[at + 1].column == encoder.features[at].column
+    return at + 1 if own else None
 
 
 def is_filled(encoder: Encoder, features: np.ndarray, at: int) -> np.ndarray:

@@ -8,7 +8,7 @@ that is added to the slope, unlike AdamW's decay, holds the weight where the row
 import numpy as np
 
 from lazybag.encoding.basis import N_INPUTS, Basis
-from lazybag.encoding.encoder import sample_rows
+from lazybag.encoding.scaling import sample_rows
 
 LOOK = 20  # a number is rare as far as it is likely to be zero, its median, in all of so many random rows
 COMMON = 0.1  # of a rare number's prior, for any number. The whole would cost a fifth more steps.

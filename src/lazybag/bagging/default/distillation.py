@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from lazybag.encoding.basis import binned_basis, sorted_sample
-from lazybag.encoding.encoder import Encoder, sample_rows
+from lazybag.encoding.encoder import Encoder
+from lazybag.encoding.scaling import sample_rows
 from lazybag.inference.predictor import Predictor
 from lazybag.model.amounts import Amount
 from lazybag.model.bag import Bag, Model

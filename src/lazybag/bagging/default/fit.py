@@ -10,7 +10,7 @@ from lazybag.bagging.default.race import MAX_WAVES, Race, kinds_for
 from lazybag.bagging.outcome import Outcome
 from lazybag.bagging.splits import can_be_judged, draw_folds, n_groups, with_folds
 from lazybag.bagging.workers import start_workers
-from lazybag.encoding.encoder import sample_rows
+from lazybag.encoding.scaling import sample_rows
 from lazybag.model.recipes import FOLDS
 from lazybag.model.settings import Settings
 from lazybag.training.minibatch import batch_size
