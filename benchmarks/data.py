@@ -53,6 +53,10 @@ def coded_columns(name: str) -> list[str]:
     return _field_index().get(name, {}).get("categorical", [])
 
 
+def has_text(name: str) -> bool:
+    return "text" in _field_index().get(name, {}).get("traits", [])
+
+
 def time_column(name: str) -> str | None:
     """The column that a table's rows are in the order of. No model is told of it."""
     return _field_index().get(name, {}).get("time")

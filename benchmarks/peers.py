@@ -1,6 +1,7 @@
 """The models that lazybag is measured against, each ready to take a raw pandas table."""
 
 from collections.abc import Callable, Sequence
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
@@ -55,8 +56,39 @@ class FoldAverage:
         return total / len(self.models)
 
 
+class AutoGluon:
+    """Its default preset for a minute. It reads text and dates itself, so it is given the table as it came."""
+
+    def __init__(self) -> None:
+        from autogluon.tabular import TabularPredictor
+
+        self.folder = TemporaryDirectory()
+        self.predictor = TabularPredictor("label", eval_metric="log_loss", path=self.folder.name, verbosity=0)
+
+    def fit(self, X: pd.DataFrame, y: np.ndarray) -> Self:
+        self.predictor.fit(X.assign(label=y), time_limit=60, num_cpus=1, num_gpus=0)
+        return self
+
+    def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
+        return self.predictor.predict_proba(X).sort_index(axis=1).to_numpy()
+
+
+def with_words(X: pd.DataFrame, coded: Sequence[str]) -> pd.DataFrame:
+    """Categories, and once more as strings those with many levels that often hold several words."""
+    X = as_categories(X, coded)
+    strings = X[text_columns(X)].astype(str)
+    wordy = [name for name, own in strings.items() if own.nunique() > 40 and own.str.contains(" ").mean() > 0.1]
+    return X.join(strings[wordy].astype(object).add_prefix("words_"))
+
+
+def table_for(peer: str, X: pd.DataFrame, coded: Sequence[str]) -> pd.DataFrame:
+    if peer == "autogluon":
+        return X.astype(dict.fromkeys(coded, "category"))
+    return with_words(X, coded) if peer == "catboost-text" else as_categories(X, coded)
+
+
 def catboost(X: pd.DataFrame, y: np.ndarray, seed: int, **settings: Any) -> Any:
-    text = text_columns(X)
+    text = [name for name in text_columns(X) if name not in settings.get("text_features", ())]
     if y.max() > 1 and len(text) * (y.max() + 1) > 30:
         # Target statistics for so many columns and classes take minutes, which would flatter us.
         settings["one_hot_max_size"] = 16
@@ -109,3 +141,8 @@ PEERS: dict[str, Callable[[pd.DataFrame, np.ndarray, int], Any]] = {
     "realmlp": lambda X, y, seed: pytabkit("RealMLP_TD_Classifier", X, seed),
     "tabm": lambda X, y, seed: pytabkit("TabM_D_Classifier", X, seed),
 }
+FIELD_PEERS: dict[str, Callable[[pd.DataFrame, np.ndarray, int], Any]] = {
+    "autogluon": lambda X, y, seed: AutoGluon(),
+    "catboost-text": lambda X, y, seed: catboost(X, y, seed, text_features=list(X.filter(like="words_"))),
+}
+ALL_PEERS = PEERS | FIELD_PEERS

@@ -1,6 +1,7 @@
 """One model on one split of one table, on one core: the measure that the suite and the field tables share."""
 
 import argparse
+import gc
 import sys
 import warnings
 from collections.abc import Callable
@@ -11,12 +12,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
 from benchmarks.data import coded_columns, load_table, train_and_test
-from benchmarks.peers import PEERS, as_categories
+from benchmarks.peers import ALL_PEERS, table_for
 from benchmarks.records import Records, in_own_process
 from lazybag import LazyBagClassifier
+
+
+def warm_up(model: str) -> None:
+    """A forked child copies each page that it first touches, which would add 0.1 s to a quick model's time."""
+    X, y = load_table("sklearn-iris")
+    estimator = ALL_PEERS[model](X, y, 0) if model in ALL_PEERS else LazyBagClassifier(n_jobs=1)
+    estimator.fit(X, y).predict_proba(X)
+    gc.freeze()
 
 
 def trial(
@@ -25,13 +35,15 @@ def trial(
     """The figures of a peer, or else of a bag with those settings."""
     X, y = load_table(table)
     train, test = train_and_test(table, y, split, cut)
-    rows = as_categories(X, coded_columns(table)) if model in PEERS else X
+    rows = table_for(model, X, coded_columns(table)) if model in ALL_PEERS else X
     train_X, test_X = rows.iloc[train], rows.iloc[test]
-    if model in PEERS:
-        estimator = PEERS[model](train_X, y[train], split)
+    if model in ALL_PEERS:
+        estimator = ALL_PEERS[model](train_X, y[train], split)
     else:
         types = dict.fromkeys(coded_columns(table), "category") | settings.pop("column_types", {})
         estimator = LazyBagClassifier(n_jobs=1, random_state=split, column_types=types, **settings)
+    if model in ("catboost", "lightgbm") or model not in ALL_PEERS:
+        warm_up(model)
     with threadpool_limits(1):
         cpu, wall = process_time(), perf_counter()
         estimator.fit(train_X, y[train])
@@ -41,6 +53,8 @@ def trial(
         cpu = process_time() - cpu
     wrong, belief = proba.argmax(axis=1) != y[test], proba[np.arange(len(test)), y[test]]
     found = {"error": wrong.mean(), "log_loss": -np.log(np.maximum(belief, 1e-4)).mean(), "cpu_seconds": cpu}
+    if proba.shape[1] == 2:
+        found["roc_auc"] = roc_auc_score(y[test], proba[:, 1])
     if model in ("lazybag", "catboost"):
         with TemporaryDirectory() as folder:
             path = Path(folder, "model")
@@ -56,7 +70,7 @@ def trial(
         found |= {f"{name}_log_loss": summary[name]["log_loss"] for name in ("oob", "later") if summary.get(name)}
     if "time_limit" in settings:
         found |= {"overrun": wall - estimator.time_limit, "limit": estimator.time_limit}
-    if model not in PEERS:
+    if model not in ALL_PEERS:
         found |= {"backpropagated": estimator.summary_["backpropagated"]}
     return found
 
@@ -79,13 +93,13 @@ def run(path: Path, measure: Callable[..., dict[str, Any]], keys: list[dict[str,
     if again:
         records.forget(lambda row: row["model"] in models)
     warnings.simplefilter("ignore")
-    if models - set(PEERS):
+    if models - set(ALL_PEERS):
         LazyBagClassifier(n_jobs=1).fit(*load_table("sklearn-iris"))  # compile before anything is timed
     for key in keys:
         try:
             print(records.get(in_own_process(measure), **key), file=sys.stderr)
         except ZeroDivisionError as error:  # scikit-learn's MLP, on a batch that bagging gave no weight
-            if key["model"] not in PEERS:
+            if key["model"] not in ALL_PEERS:
                 raise
             print(f"{key['model']} failed on {key['table']}: {error}", file=sys.stderr)
     return records
