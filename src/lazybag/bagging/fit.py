@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from lazybag.bagging.column_profile import make_profile
+from lazybag.bagging.drift import at_last_level, hedged
 from lazybag.bagging.intervals import (
     conformal_factors,
     errors_of,
@@ -18,7 +19,7 @@ from lazybag.bagging.intervals import (
     rows_for_noise,
     settings_for_noise,
 )
-from lazybag.bagging.later import at_last_level, find_periods, rows_for_later, speaking_rows
+from lazybag.bagging.later import find_periods, rows_for_later, speaking_rows
 from lazybag.bagging.leaks import giveaways
 from lazybag.bagging.outcome import Outcome
 from lazybag.bagging.prepare import Prepared, prepare_bag
@@ -92,24 +93,26 @@ def conclude(prepared: Prepared, settings: Settings, outcome: Outcome, schedule:
         no_summary,
         prepared.decision,
     )
-    votes, features = [(outcome, judged)], rows.features
+    votes, features, truths = [(outcome, judged)], rows.features, [prepared.truth] * 2
     if timeline is not None:
         periods, timeline = find_periods(Predictor(model), rows.features, timeline)
         timeless = rows_for_later(rows, timeline)
         later, features = schedule.fit("later rows", timeless, settings), timeless.features
-        votes.append((later, speaking_rows(later, timeline)))
+        votes.append((later, speaking_rows(rows, later, timeline)))
     noise, sizes = None, np.empty(len(features))
     if rows.link:  # before any drift is taken out of the votes, since it may go on
         noise, sizes = _fit_noise(rows._replace(features=features), votes, settings, schedule)
         noise.factors[0] *= gain_of_averaging(rows, outcome)
     if timeline is not None:
         later = at_last_level(timeless, later, timeline)
+        if not rows.link:  # the mean of a number is no different for being less sure
+            later, truths[1] = hedged(timeless, later, outcome, timeline)
         votes[1], model = (later, votes[1][1]), replace(model, later=Later(_bounded(later.bag, timeless), periods))
         for period in periods:  # strays do not stretch the bounds
             model.bag.bounds[1, period.feature] = period.end  # type: ignore[index]
     measures = [
         prepared.decision.measure(
-            own.oob[some], prepared.truth[some], rows.weights_of(some), partial(_reach, noise, at, sizes[some])
+            own.oob[some], truths[at][some], rows.weights_of(some), partial(_reach, noise, at, sizes[some])
         )
         for at, (own, some) in enumerate(votes)
     ]

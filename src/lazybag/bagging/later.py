@@ -5,25 +5,19 @@ learning each wiggle of it. None of that carries on. So a second bag is not show
 its members each leave out a whole period, which makes its votes those on rows of another time.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from lazybag.bagging.outcome import Outcome
-from lazybag.bagging.timeline import PERIODS, Clock, Timeline
+from lazybag.bagging.timeline import Clock, Timeline
 from lazybag.encoding.scaling import sample_rows
 from lazybag.inference.predictor import Predictor
 from lazybag.model.bag import Period
-from lazybag.model.heads import softmax
 from lazybag.training.rows import Rows
 
 LAGS = np.geomspace(1 / 256, 1, 9)  # as shares of the period
 PROBES = 256  # rows on which the lags are tried
 STEADY = 0.35  # of the period. The horizon of a straight trend is 0.41.
 EVENT_YEARS = 4  # another date that spans more, as one of birth or hire does, is not taken for a moment
-DRIFT = (0.75, 0.85)  # of the periods' variance that a line must explain for its end to count at all, and in full
-MOST_DRIFT = 2.0  # in a score
-AHEAD = 2  # periods, by which the usual later row is taken to follow the last
 
 
 def find_periods(predictor: Predictor, features: np.ndarray, timeline: Timeline) -> tuple[list[Period], Timeline]:
@@ -92,36 +86,9 @@ def rows_for_later(data: Rows, timeline: Timeline) -> Rows:
     return data._replace(features=features, groups=groups.astype(np.int32), periods=periods.astype(np.int32))
 
 
-def speaking_rows(outcome: Outcome, timeline: Timeline) -> np.ndarray:
-    """Those whose votes give the figure for later rows: the second half. The last period alone is too noisy."""
+def speaking_rows(data: Rows, outcome: Outcome, timeline: Timeline) -> np.ndarray:
+    """Those whose votes give the figure for later rows. A number's errors grow with it, so only its second half."""
     rows = np.arange(len(timeline.periods))[outcome.judged]
     reached = np.cumsum(np.bincount(timeline.periods)) / len(timeline.periods)
-    late = timeline.clock.known[rows] & (reached[timeline.periods[rows]] > 0.55)
+    late = timeline.clock.known[rows] & (reached[timeline.periods[rows]] > 0.55 * bool(data.link))
     return rows[late] if late.any() else rows
-
-
-def at_last_level(data: Rows, outcome: Outcome, timeline: Timeline) -> Outcome:
-    """The later bag answers for the mean period. If the periods drifted steadily, move it to the last.
-
-    That level is kept, and never extended. Anything less than a steady drift is as likely to turn as to last, and
-    within a year it may be only the season. Each vote is moved too, to the level of a little before its own period.
-    """
-    rows, bag = np.arange(len(data.labels))[outcome.judged], outcome.bag
-    rows = rows[timeline.clock.known[rows]]
-    periods, proba = timeline.periods[rows], outcome.oob[rows]
-    if timeline.clock.years < 0.95 or len(np.unique(periods)) < PERIODS - 1 or not bag.head.mixes:
-        return outcome
-    truth = data.targets[rows] if data.link else data.labels[rows, None] == np.arange(data.n_classes)
-    each = (periods == np.unique(periods)[:, None]) * data.weights_of(rows)
-    # One step of Newton's method gives each period the offsets that fit it best.
-    offsets = each @ (truth - proba) / (each @ (proba * (1 - proba)) + 1e-12) * (1 - 1 / data.n_classes)
-    offsets, line = (offsets - offsets.mean(axis=0)), np.linspace(-1, 1, len(each))
-    last, sizes = line @ offsets / (line @ line), proba.mean(axis=0) * (1 - proba.mean(axis=0))
-    explained = sizes @ last**2 * (line @ line) / (sizes @ np.square(offsets).sum(axis=0) + 1e-300)
-    last = np.interp(explained, DRIFT, [0, 1]) * np.clip(last, -MOST_DRIFT, MOST_DRIFT)
-    if not last.any():
-        return outcome
-    true = 1 - 1 / len(each)  # each period was compared with the others alone, which magnifies its offsets
-    before, oob = (line - AHEAD * (line[1] - line[0]) * true)[each.argmax(axis=0)], outcome.oob.copy()
-    oob[rows] = softmax(np.log(np.maximum(proba, 1e-300)) + before[:, None] * last)
-    return outcome._replace(bag=replace(bag, head=replace(bag.head, offset=bag.head.offset + true * last)), oob=oob)

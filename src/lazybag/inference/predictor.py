@@ -25,7 +25,7 @@ class Predictor:
     """A model, ready to answer. Any number of threads may share one."""
 
     def __init__(self, model: Model, compiled: bool = True) -> None:
-        self.model, self.watch = model, Watch(model)
+        self.model, self.watch = model, Watch(model, compiled)
         self._answers = [_answerer(bag, compiled) for bag in model.bags]
         self._noise = model.noise and Predictor(model.alone(model.noise.bag), compiled)
         n_scores = max(bag.n_members for bag in model.bags) * len(model.classes)

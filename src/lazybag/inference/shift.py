@@ -1,6 +1,7 @@
 """Whether new rows still look like those of training. Nothing here changes an answer."""
 
 from bisect import bisect
+from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
@@ -88,7 +89,7 @@ def spread(n_rows: int, least: int) -> slice:
 class Watch:
     """Looks for a column that matters and has gone blank, changed its unit or changed its spellings."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, compiled: bool = False) -> None:
         encoder, profile, places = model.encoder, model.profile, profiled(model.encoder)
         self._signs: list[Sign] = []
         if profile is not None:
@@ -101,20 +102,16 @@ class Watch:
         low, high, inside, usual, slack = np.array([sign[1:6] for sign in self._signs], dtype=float).reshape(-1, 5).T
         self._low, self._high, self._outside = low[:, None], high[:, None], inside[:, None] == 0
         self._limit = np.minimum(usual + slack * np.maximum(1 - usual, 1 / 3), 1)
-        self._suspicious = np.minimum(
-            (usual + self._limit) / 2 + np.sqrt(usual * (1 - usual) / LEAST_ROWS), self._limit
-        )
-
-    def _counts(self, values_of: Values, n_rows: int, most: int) -> tuple[np.ndarray, int]:
-        values = values_of(self._sources, spread(n_rows, most))[self._which]
-        return np.add.reduce(((values >= self._low) & (values <= self._high)) ^ self._outside, axis=1), values.shape[1]
+        suspicious = np.minimum((usual + self._limit) / 2 + np.sqrt(usual * (1 - usual) / LEAST_ROWS), self._limit)
+        self._bands = np.column_stack([low, high, 1 - inside, suspicious])
+        self._glance = compiled and import_module("lazybag.kernels.predict_glance").is_suspicious
 
     def count(self, values_of: Values, n_rows: int) -> np.ndarray:
         """About how many of these rows show each sign. The counts of several batches add up."""
         if not self._signs:
             return np.empty(0)
-        counts, n_seen = self._counts(values_of, n_rows, MOST_ROWS)
-        return counts * (n_rows / n_seen)
+        values = values_of(self._sources, spread(n_rows, MOST_ROWS))[self._which]
+        return (((values >= self._low) & (values <= self._high)) ^ self._outside).mean(axis=1) * n_rows
 
     def findings(self, counts: np.ndarray, n_rows: int) -> dict[str, str]:
         """What is wrong with each broken column."""
@@ -137,6 +134,6 @@ class Watch:
     def check(self, values_of: Values, n_rows: int) -> None:
         """Warn of one batch."""
         if n_rows >= LEAST_ROWS and self._signs:
-            counts, n_seen = self._counts(values_of, n_rows, min(max(n_rows // GLANCE, LEAST_ROWS), MOST_ROWS))
-            if np.count_nonzero(counts > self._suspicious * n_seen):
+            few = spread(n_rows, min(max(n_rows // GLANCE, LEAST_ROWS), MOST_ROWS))
+            if not self._glance or self._glance(values_of(self._sources, few), self._which, self._bands):
                 self.warn(self.count(values_of, n_rows), n_rows)
