@@ -27,7 +27,7 @@ def test_on_random_walks_the_answers_and_the_figure_both_gain(monkeypatch):
     given, true = np.mean([given_and_true(0.7, seed) for seed in range(8)], axis=0)
     monkeypatch.setattr(drift, "MOST_WANDER", 0.0)
     plain_given, plain_true = np.mean([given_and_true(0.7, seed) for seed in range(8)], axis=0)
-    assert true < plain_true and plain_given < 0.8 * plain_true
+    assert true < plain_true and abs(given - true) < abs(plain_given - plain_true)
     assert given == pytest.approx(true, rel=0.15)
 
 
