@@ -1,12 +1,12 @@
-"""For training in batches: a row's inputs as a list of those that are not zero. Bins and categories are look-ups.
+"""For training in batches: from a block of rows to the first layer, and back. Bins and categories are look-ups.
 
 features  float32 (rows, features)
 layout    int32 (features, 5), and knots float32 (features, knots): see `lazybag.encoding.basis`
 weights   float32 (weight rows, width): see `lazybag.model.packing`
-list      the weight rows to sum and the values that multiply them. The last entry is the bias.
-look-ups  with curves, three numbers in `places` and three in `shares` for each feature in a list. They are
-          where the feature's own value and its lower knot or level are among the curves, and where its
-          inputs end in the list; and what that value, that knot and the next count for.
+block     int32: which rows of the features are worked on together. A *pick* is a place among them.
+
+With curves, the first layer's inputs are the curves' values. Without, they are the numbers, and each
+level's row of weights is added to the sums directly.
 """
 
 from typing import Annotated, NamedTuple
@@ -14,113 +14,179 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numba import float32, int32, int64, uint32, uint64
 
-from lazybag.encoding.basis import FIRST, FIRST_INPUT, KNOTS, LEVELS, MAX_RANK, N_INPUTS, N_KNOTS
+from lazybag.encoding.basis import FIRST, FIRST_INPUT, KNOTS, LEVELS, MAX_RANK, N_KNOTS
 from lazybag.kernels.compile import inline, writes
-from lazybag.kernels.objectives import ONE, ZERO
-from lazybag.kernels.vectors import lanes_above, load, lowest_bit, store
-from lazybag.model.packing import LANES, Packing, aligned_zeros, padded
-from lazybag.model.packing import first_row as plain_first_row
+from lazybag.kernels.objectives import HALF, ONE, ZERO
+from lazybag.kernels.products import BIT, QUAD, WORD, first_bits, quad_of
+from lazybag.kernels.vectors import (
+    Vec,
+    absolute,
+    at_least,
+    at_most,
+    lanes_above,
+    load,
+    lowest_bit,
+    store,
+    store_flipped,
+    zeros,
+)
+from lazybag.model.packing import LANES, STRIP, Packing, aligned_zeros, padded, staggered
 
-first_row = inline(plain_first_row)
+BLOCK = WORD  # rows, so that one word marks any of them
+VALUE, KNOT, SHARE = range(3)  # of a cell: the lower of the knots around it, and the share of the upper
 
 
 class Work(NamedTuple):
-    """Room for one row's passes forward and back."""
+    """Room for one block's passes forward and back."""
 
-    rows: Annotated[np.ndarray, writes(uint32, 2)]  # (layers, entries): each layer's list of weight rows,
-    values: Annotated[np.ndarray, writes(float32, 2)]  # their values,
-    lengths: Annotated[np.ndarray, writes(int64, 1)]  # and how many there are
-    places: Annotated[np.ndarray, writes(uint32, 1)]  # (3 * features,): the first list's look-ups
-    shares: Annotated[np.ndarray, writes(float32, 1)]
-    hidden: Annotated[np.ndarray, writes(float32, 2)]  # (layers, width)
-    deltas: Annotated[np.ndarray, writes(float32, 2)]
-    signal: Annotated[np.ndarray, writes(float32, 2)]  # see `lazybag.kernels.objectives`
+    units: Annotated[np.ndarray, writes(float32, 3)]  # (layers + 1, BLOCK, room): the inputs, then the hidden layers
+    deltas: Annotated[np.ndarray, writes(float32, 3)]  # of each of those, and then of the scores
+    flipped: Annotated[np.ndarray, writes(float32, 3)]  # (layers, width, room): each layer's weights, transposed
+    signals: Annotated[np.ndarray, writes(float32, 3)]  # one for each row: see `lazybag.kernels.objectives`
+    marks: Annotated[np.ndarray, writes(uint64, 2)]  # see `lazybag.kernels.products`
+    row_marks: Annotated[np.ndarray, writes(uint64, 2)]  # for sums over the rows
+    cells: Annotated[np.ndarray, writes(float32, 3)]  # (3, features, BLOCK), with curves: VALUE, KNOT and SHARE
+    spans: Annotated[np.ndarray, writes(float32, 2)]  # (2, BLOCK): the knots on both sides of one feature's cells
+    wrong: Annotated[np.ndarray, writes(uint32, 1)]  # the picks to backpropagate
+    some: Annotated[np.ndarray, writes(uint32, 1)]  # a passing list of units
+    order: Annotated[np.ndarray, writes(uint32, 1)]  # 0, 1, 2 and so on
+    places: Annotated[np.ndarray, writes(uint32, 1)]  # each of the first layer's inputs' row of weights
+    numbers: Annotated[np.ndarray, writes(uint32, 1)]  # without curves, the features that are numbers,
+    categories: Annotated[np.ndarray, writes(uint32, 1)]  # and those that are not
 
 
 def new_work(packing: Packing) -> Work:
-    n_features, depth, width = len(packing.basis.levels), packing.depth, packing.room
-    entries = depth, max(MAX_RANK * n_features, width) + MAX_RANK
-    lists = np.empty(entries, np.uint32), np.empty(entries, np.float32), np.empty(depth, np.int64)
-    look_ups = np.empty(3 * n_features, np.uint32), np.empty(3 * n_features, np.float32)
-    signal = aligned_zeros(3, padded(packing.n_outputs, LANES))
-    return Work(*lists, *look_ups, aligned_zeros(depth, width), aligned_zeros(depth, width), signal)
+    basis, depth = packing.basis, packing.depth
+    plain = np.arange(0 if basis.rank else len(basis.levels))
+    numbers, categories = plain[basis.levels[plain] == 0], plain[basis.levels[plain] > 0]
+    places = np.arange(basis.n_inputs) if basis.rank else basis.layout[numbers, FIRST]
+    room = staggered(padded(max(len(places) + MAX_RANK, packing.room, packing.n_outputs), STRIP))
+    lists = *[np.arange(room)] * 3, places, numbers, categories
+    return Work(
+        aligned_zeros(depth + 1, BLOCK, room),
+        aligned_zeros(depth + 2, BLOCK, room),
+        aligned_zeros(depth, packing.room, room),
+        aligned_zeros(BLOCK, 3, padded(packing.n_outputs, LANES)),
+        np.empty((room // WORD, BLOCK // QUAD), np.uint64),
+        np.empty((1, room // QUAD), np.uint64),
+        aligned_zeros(3, len(basis.levels) * bool(basis.rank), BLOCK),
+        aligned_zeros(2, BLOCK),
+        *(own.astype(np.uint32) for own in lists),
+    )
 
 
 @inline
-def locate(x: float, feature: int, n_knots: int, knots: np.ndarray) -> tuple[int, float]:
-    """The upper of the two knots around `x`, and its share."""
+def read_cells(features: np.ndarray, block: np.ndarray, cells: np.ndarray) -> None:
+    """Four rows at a time, while whole vectors fit in a row. The last row fills its quad."""
+    whole = features.shape[1] // QUAD * QUAD
+    for quad in range((len(block) + QUAD - 1) // QUAD):
+        p, q, r, s = quad_of(block, quad)
+        for feature in range(0, whole, QUAD):
+            a, b = load(features, p, feature, QUAD), load(features, q, feature, QUAD)
+            c, d = load(features, r, feature, QUAD), load(features, s, feature, QUAD)
+            store_flipped(cells, feature, QUAD * quad, a, b, c, d)
+    for feature in range(whole, features.shape[1]):
+        for pick in range(len(block)):
+            cells[feature, pick] = features[uint32(block[pick]), feature]
+
+
+@inline
+def filled(cells: np.ndarray, feature: int, levels: int) -> int:
+    """A bit for each pick with a known level, or with a number other than zero. The others add nothing."""
+    values = load(cells, feature, 0, BLOCK)
+    if levels:
+        return lanes_above(values, -HALF) & ~lanes_above(values, levels - HALF)
+    return lanes_above(absolute(values), ZERO)
+
+
+@inline
+def knot_below(x: float, feature: int, n_knots: int, knots: np.ndarray) -> int:
+    """The lower of the two knots around `x`."""
     above = 0
     for last in range(KNOTS - 1, n_knots - 1, KNOTS):
-        above += KNOTS * (knots[feature, last] <= x)
+        above += KNOTS * (knots[feature, uint64(last)] <= x)
     above += lowest_bit(lanes_above(load(knots, feature, above, KNOTS), x))
-    upper = uint64(min(max(above, 1), n_knots - 1))
-    low, high = knots[feature, upper - uint64(1)], knots[feature, upper]
-    return int64(upper), min(max((x - low) / (high - low), ZERO), ONE)
+    return min(max(above, 1), n_knots - 1) - 1
 
 
 @inline
-def list_terms(
-    features: np.ndarray, row: int, layout: np.ndarray, numbers: bool, index: np.ndarray, value: np.ndarray
-) -> int:
-    """Without curves: list a row's levels and, if `numbers`, its numbers that are not zero. Return how many."""
-    n = uint64(0)
-    for feature in range(features.shape[1]):
-        x, first = features[row, feature], layout[feature, FIRST]
-        if layout[feature, LEVELS]:
-            index[n], value[n] = first + int32(x), ONE
-            n += uint64((x >= 0) & (x < layout[feature, LEVELS]))
-        else:
-            index[n], value[n] = first, x
-            n += uint64((x != 0) & numbers)
-    return n
+def locate(feature: int, picks: int, n_knots: int, knots: np.ndarray, cells: np.ndarray, spans: np.ndarray) -> None:
+    """Write the lower knot of each of these picks, and the share of the next knot."""
+    while picks:
+        pick, picks = uint64(lowest_bit(picks)), picks & (picks - BIT)
+        knot = uint64(knot_below(cells[VALUE, feature, pick], feature, n_knots, knots))
+        cells[KNOT, feature, pick], spans[0, pick], spans[1, pick] = (
+            int32(knot),
+            knots[feature, knot],
+            knots[feature, knot + BIT],
+        )
+    low, high = load(spans, 0, 0, BLOCK), load(spans, 1, 0, BLOCK)
+    shares = (load(cells[VALUE], feature, 0, BLOCK) - low) / (high - low)
+    store(cells[SHARE], feature, 0, at_most(at_least(shares, ZERO), ONE))
 
 
 @inline
-def list_curves(features: np.ndarray, row: int, layout: np.ndarray, knots: np.ndarray, work: Work) -> int:
-    """Write which inputs a row has into the first list, and its look-ups. Return how many."""
-    index, places, shares = work.rows[0], work.places, work.shares
-    n, look = uint64(0), uint64(0)
-    for feature in range(features.shape[1]):
-        x, first, n_knots = features[row, feature], layout[feature, FIRST], layout[feature, N_KNOTS]
-        lower, own, below, above, present = 0, x, ZERO, ZERO, x != 0
-        if layout[feature, LEVELS]:
-            lower, own, below, present = int64(x), ZERO, ONE, (x >= 0) & (x < layout[feature, LEVELS])
-        elif n_knots:
-            lower, above = locate(x, feature, n_knots, knots)
-            below = ONE - above
-        for curve in range(MAX_RANK):
-            index[n + uint64(curve)] = layout[feature, FIRST_INPUT] + curve
-        n += uint64(layout[feature, N_INPUTS] * present)
-        second, third = look + uint64(1), look + uint64(2)
-        places[look], places[second], places[third] = first * MAX_RANK, (first + lower) * MAX_RANK, n
-        shares[look], shares[second], shares[third] = own, below, above
-        look += uint64(3 * present)
-    return n
+def read_curves(n_rows: int, layout: np.ndarray, knots: np.ndarray, curves: np.ndarray, work: Work) -> None:
+    """Write the inputs. Each feature writes four, of which those too many are zero, and the next overwrites them."""
+    inputs, cells, rows = work.units[0], work.cells, first_bits(n_rows)
+    for row in range(n_rows):
+        for at in range(0, len(work.places), STRIP):
+            store(inputs, row, at, zeros(STRIP))
+    for feature in range(len(layout)):
+        first, at, levels = layout[feature, FIRST] * MAX_RANK, layout[feature, FIRST_INPUT], layout[feature, LEVELS]
+        n_knots, line = layout[feature, N_KNOTS], load(curves, 0, first, MAX_RANK)
+        picks = filled(cells[VALUE], feature, levels) & rows
+        if n_knots:
+            locate(feature, picks, n_knots, knots, cells, work.spans)
+        while picks:
+            pick, picks = uint64(lowest_bit(picks)), picks & (picks - BIT)
+            x = cells[VALUE, feature, pick]
+            values = load(curves, 0, first + int64(x) * MAX_RANK, MAX_RANK) if levels else line * x
+            if n_knots:
+                lower, share = first + (int64(cells[KNOT, feature, pick]) + 1) * MAX_RANK, cells[SHARE, feature, pick]
+                low = load(curves, 0, lower, MAX_RANK)
+                values += low + (load(curves, 0, lower + MAX_RANK, MAX_RANK) - low) * share
+            store(inputs, pick, at, values)
 
 
 @inline
-def list_inputs(
-    features: np.ndarray, row: int, layout: np.ndarray, knots: np.ndarray, bias: int, curved: bool, work: Work
-) -> None:
-    """Write a row's inputs, and the bias, into the first list. With curves, `read_curves` then gives their values."""
-    n = (
-        list_curves(features, row, layout, knots, work)
-        if curved
-        else list_terms(features, row, layout, True, work.rows[0], work.values[0])
-    )
-    work.rows[0, n], work.values[0, n], work.lengths[0] = bias, ONE, n + uint64(1)
+def add(values: Vec, row: int, column: int, matrix: np.ndarray) -> None:
+    store(matrix, row, column, load(matrix, row, column, MAX_RANK) + values)
 
 
 @inline
-def read_curves(weights: np.ndarray, curves: int, work: Work) -> None:
-    """Write the first list's values. Each feature writes four, and the next overwrites those too many."""
-    places, shares = work.places, work.shares
-    n, look, count = uint64(0), uint64(0), uint64(work.lengths[0] - 1)
-    while n < count:
-        second, third = look + uint64(1), look + uint64(2)
-        values = load(weights, curves, places[look], MAX_RANK) * shares[look]
-        values += load(weights, curves, places[second], MAX_RANK) * shares[second]
-        values += load(weights, curves, places[second] + MAX_RANK, MAX_RANK) * shares[third]
-        store(work.values, 0, n, values)
-        n, look = uint64(places[third]), look + uint64(3)
-    work.values[0, count] = ONE
+def back_to_curves(rows: int, layout: np.ndarray, cells: np.ndarray, deltas: np.ndarray, gradient: np.ndarray) -> None:
+    """Add the inputs' deltas to the curves' gradient. What lands on a curve that a feature lacks has a pace of 0."""
+    for feature in range(len(layout)):
+        first, at, levels = layout[feature, FIRST] * MAX_RANK, layout[feature, FIRST_INPUT], layout[feature, LEVELS]
+        n_knots, line = layout[feature, N_KNOTS], zeros(MAX_RANK)
+        picks = filled(cells[VALUE], feature, levels) & rows
+        while picks:
+            pick, picks = uint64(lowest_bit(picks)), picks & (picks - BIT)
+            x, delta = cells[VALUE, feature, pick], load(deltas, pick, at, MAX_RANK)
+            if levels:
+                add(delta, 0, first + int64(x) * MAX_RANK, gradient)
+            else:
+                line += delta * x
+            if n_knots:
+                lower, part = (
+                    first + (int64(cells[KNOT, feature, pick]) + 1) * MAX_RANK,
+                    delta * cells[SHARE, feature, pick],
+                )
+                add(delta - part, 0, lower, gradient)
+                add(part, 0, lower + MAX_RANK, gradient)
+        add(line, 0, first, gradient)
+
+
+@inline
+def read_numbers(features: np.ndarray, block: np.ndarray, numbers: np.ndarray, inputs: np.ndarray) -> None:
+    for pick in range(len(block)):
+        for at in range(len(numbers)):
+            inputs[pick, at] = features[uint32(block[pick]), numbers[at]]
+
+
+@inline
+def level_row(features: np.ndarray, row: int, feature: int, layout: np.ndarray) -> int:
+    """The row of weights of a category's cell, or -1."""
+    level = int64(features[uint32(row), feature])
+    return layout[feature, FIRST] + level if uint64(level) < uint64(layout[feature, LEVELS]) else -1

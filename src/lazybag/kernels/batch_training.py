@@ -10,13 +10,14 @@ pace   float32 (curve rows, width): a factor on the rate of each weight of the c
 from typing import Annotated, NamedTuple
 
 import numpy as np
-from numba import float32, int32, int64, uint8, uint16, uint64
+from numba import float32, int32, uint8, uint16
 
 from lazybag.encoding.basis import MAX_RANK
-from lazybag.kernels.batch_forward import forward
-from lazybag.kernels.batch_inputs import Work, first_row, list_inputs, read_curves
+from lazybag.kernels.batch_inputs import BLOCK, VALUE, Work, add, back_to_curves, read_cells, read_curves, read_numbers
+from lazybag.kernels.batch_passes import backward, flip, forward, send_back, write_scores
 from lazybag.kernels.compile import inline, kernel, reads, writes
 from lazybag.kernels.objectives import ERRORS, ONE, OUTPUTS, SCORES, ZERO, error_signal, squash, to_deltas
+from lazybag.kernels.products import bits_of, first_row
 from lazybag.kernels.vectors import (
     Vec,
     at_least,
@@ -27,7 +28,6 @@ from lazybag.kernels.vectors import (
     root,
     store,
     total,
-    where_positive,
     zeros,
 )
 from lazybag.model.packing import LANES, STRIP
@@ -88,64 +88,6 @@ class Priors(NamedTuple):
 class Dropout(NamedTuple):
     masks: Annotated[np.ndarray, reads(float32, 2)]  # (layers, shifts + width): 0 or `boost`. Empty without dropout.
     boost: Annotated[np.float32, float32]
-
-
-@inline
-def sent_back(weights: np.ndarray, row: int, deltas: np.ndarray, layer: int) -> float:
-    """The delta of the input that has this row of weights."""
-    products = zeros(STRIP)
-    for unit in range(0, weights.shape[1], STRIP):
-        products += load(weights, row, unit, STRIP) * load(deltas, layer, unit, STRIP)
-    return total(products)
-
-
-@inline
-def add(values: Vec, row: int, column: int, matrix: np.ndarray) -> None:
-    store(matrix, row, column, load(matrix, row, column, MAX_RANK) + values)
-
-
-@inline
-def backward_to_curves(weights: np.ndarray, curves: int, gradient: np.ndarray, work: Work) -> None:
-    """The inputs' deltas replace their values. What lands on a curve that a feature lacks has a pace of 0."""
-    places, shares, count = work.places, work.shares, uint64(work.lengths[0] - 1)
-    for n in range(count):
-        work.values[0, n] = sent_back(weights, work.rows[0, n], work.deltas, 0)
-    store(work.values, 0, count, zeros(MAX_RANK))
-    n, look = uint64(0), uint64(0)
-    while n < count:
-        second, third, delta = look + uint64(1), look + uint64(2), load(work.values, 0, n, MAX_RANK)
-        add(delta * shares[look], curves, places[look], gradient)
-        add(delta * shares[second], curves, places[second], gradient)
-        add(delta * shares[third], curves, places[second] + MAX_RANK, gradient)
-        n, look = uint64(places[third]), look + uint64(3)
-
-
-@inline
-def backward(weights: np.ndarray, errors: np.ndarray, boost: float, gradient: np.ndarray, work: Work) -> None:
-    """Add one row's gradient. `boost` is the factor by which dropout raised the units that it kept."""
-    depth, width = work.hidden.shape
-    first, deltas = len(weights) - 2 * len(errors), work.deltas
-    for unit in range(0, width, STRIP):
-        hidden, delta = load(work.hidden, depth - 1, unit, STRIP), zeros(STRIP)
-        for k in range(len(errors)):
-            if errors[k] != ZERO:
-                delta += load(weights, first + k, unit, STRIP) * errors[k]
-                store(gradient, first + k, unit, load(gradient, first + k, unit, STRIP) + hidden * errors[k])
-        store(deltas, depth - 1, unit, where_positive(hidden, delta * boost))
-    for k in range(len(errors)):
-        gradient[first + len(errors) + k, 0] += errors[k]
-    for layer in range(depth - 1, -1, -1):
-        index, value, count = work.rows[layer], work.values[layer], uint64(work.lengths[layer])
-        for unit in range(0, width, STRIP):
-            delta = load(deltas, layer, unit, STRIP)
-            for n in range(count):
-                store(gradient, index[n], unit, load(gradient, index[n], unit, STRIP) + delta * value[n])
-        if layer:
-            first = int64(index[count - uint64(1)]) - width
-            for unit in range(0, width, STRIP):
-                store(deltas, layer - 1, unit, zeros(STRIP))
-            for n in range(count - uint64(1)):
-                deltas[layer - 1, uint64(index[n] - first)] = sent_back(weights, index[n], deltas, layer) * boost
 
 
 @inline
@@ -236,6 +178,27 @@ def optimise(plan: np.ndarray, inputs: Inputs, priors: Priors, curves: int, stat
             store(average, row, unit, flush(old + (load(weights, row, unit, STRIP) - old) * averaging))
 
 
+@inline
+def find_wrong(examples: Examples, block: np.ndarray, link: Link, rule: ErrorRule, work: Work) -> int:
+    """Count and list the picks that need an update. Their errors become the scores' deltas."""
+    (_, labels, targets), (objective, top_only, n_classes, margin, tolerance) = examples, rule
+    for pick in range(len(block)):  # a loop of its own, so that the rows' long sums overlap
+        if len(targets):
+            errors_from_targets(targets[block[pick]], link, objective, work.signals[pick])
+        else:
+            squash(objective, n_classes, work.signals[pick])
+    n = 0
+    for pick in range(len(block)):
+        signal, label = work.signals[pick], labels[block[pick]]
+        if len(targets) or error_signal(objective, top_only, n_classes, 1, label, margin, tolerance, ZERO, signal):
+            to_deltas(objective, n_classes, signal)
+            for k in range(0, n_classes, LANES):
+                store(work.deltas[-1], pick, k, load(signal, ERRORS, k, LANES))
+            work.wrong[n] = pick
+            n += 1
+    return n
+
+
 @kernel
 def train_steps(
     examples: Examples,
@@ -250,33 +213,30 @@ def train_steps(
     work: Work,
 ) -> int:
     """Take the steps, unless `halt` ends them. Return how many rows were backpropagated."""
-    features, labels, targets = examples
-    objective, top_only, n_classes, margin, tolerance = rule
-    weights, gradient, signal = state[WEIGHTS], state[GRADIENT], work.signal
-    scores, errors = signal[SCORES, :n_classes], signal[ERRORS, :n_classes]
-    n_updates, curved, curves = 0, len(inputs.pace) > 0, first_row(len(work.hidden), inputs.n_inputs, weights.shape[1])
+    features, layout, n_inputs, n_classes = examples.features, inputs.layout, inputs.n_inputs, rule.n_classes
+    weights, gradient, (depth, width, _) = state[WEIGHTS], state[GRADIENT], work.flipped.shape
+    n_updates, curved, curves = 0, len(inputs.pace) > 0, first_row(depth, n_inputs, width)
     for step in range(len(steps.batches)):
         if halt[0]:
             break
-        batch = steps.batches[step]
-        for at in range(len(batch)):
-            for feature in range(0, features.shape[1], LANES):
-                prefetch(features, batch[min(at + 2, len(batch) - 1)], feature)
-            row = batch[at]
-            label = labels[row]
-            list_inputs(features, row, inputs.layout, inputs.knots, inputs.n_inputs, curved, work)
+        flip(weights, n_inputs, curved, work)
+        for start in range(0, steps.batches.shape[1], BLOCK):
+            block, shifts = steps.batches[step][start : start + BLOCK], steps.shifts[step][start : start + BLOCK]
             if curved:
-                read_curves(weights, curves, work)
-            forward(weights, inputs.n_inputs, dropout.masks, steps.shifts[step, at], scores, work)
-            if len(targets):
-                errors_from_targets(targets[row], link, objective, signal)
+                read_cells(features, block, work.cells[VALUE])
+                read_curves(len(block), layout, inputs.knots, weights[curves:], work)
             else:
-                squash(objective, n_classes, signal)
-            if len(targets) or error_signal(objective, top_only, n_classes, 1, label, margin, tolerance, ZERO, signal):
-                to_deltas(objective, n_classes, signal)
-                backward(weights, errors, dropout.boost, gradient, work)
-                if curved:
-                    backward_to_curves(weights, curves, gradient, work)
-                n_updates += 1
+                read_numbers(features, block, work.numbers, work.units[0])
+            forward(features, block, layout, weights, n_inputs, dropout.masks, shifts, work)
+            for row in steps.batches[step][start + BLOCK : start + 2 * BLOCK]:
+                for feature in range(0, min(features.shape[1], 4 * LANES), LANES):
+                    prefetch(features, row, feature)
+            write_scores(weights, len(block), n_classes, work)
+            wrong = work.wrong[: find_wrong(examples, block, link, rule, work)]
+            backward(features, block, wrong, layout, weights, n_inputs, n_classes, dropout.boost, gradient, work)
+            if curved:
+                send_back(wrong, work.flipped[0], width, 0, n_inputs, work)
+                back_to_curves(bits_of(wrong), layout, work.cells, work.deltas[0], gradient[curves:])
+            n_updates += len(wrong)
         optimise(steps.plan[step], inputs, priors, curves, state)
     return n_updates

@@ -44,6 +44,12 @@ def inline(function: Kernel) -> Kernel:
         return njit(forceinline=True, **INLINE_OPTIONS, **OPTIONS)(function)
 
 
+def called(function: Kernel) -> Kernel:
+    """A long part that a kernel uses in several places, where a copy in each would take longer to compile."""
+    with _jit_enabled():
+        return njit(**INLINE_OPTIONS, **OPTIONS)(function)
+
+
 def kernel(function: Kernel) -> Kernel:
     """Compile now, for the annotated types and no others."""
     signature = _types_of(function)

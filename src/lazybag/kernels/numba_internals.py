@@ -3,15 +3,41 @@
 `pyproject.toml` holds numba below the first release that these have not been tested on.
 """
 
+from types import SimpleNamespace
 from typing import Any
 
 from numba.core import cgutils
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.registry import cpu_target
 
 # Without the reference counting that `_nrt` turns off, a kernel cannot allocate, and passing an
 # array to another kernel costs nothing.
 KERNEL_OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True}
-INLINE_OPTIONS = {"no_cpython_wrapper": True}
+
+
+class _PartLibrary(JITCodeLibrary):
+    """Code that only ever runs as a copy within a kernel, where it is optimised and turned into machine code."""
+
+    codegen = SimpleNamespace(set_env=lambda name, environment: None)  # there is no machine code to hand one to
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _PartCompiler(Compiler):
+    def define_pipelines(self) -> Any:
+        self.state.library = _PartLibrary(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        return super().define_pipelines()
+
+
+INLINE_OPTIONS = {"no_cpython_wrapper": True, "pipeline_class": _PartCompiler}
 
 
 def has_avx512() -> bool:

@@ -13,13 +13,45 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numba import float32, int32, int64, uint32, uint64
 
-from lazybag.kernels.batch_forward import weighted_rows
-from lazybag.kernels.batch_inputs import first_row, list_terms
+from lazybag.encoding.basis import FIRST, LEVELS
 from lazybag.kernels.compile import inline, kernel, reads, writes
-from lazybag.kernels.objectives import ZERO, sigmoid
+from lazybag.kernels.objectives import ONE, ZERO, sigmoid
 from lazybag.kernels.predict_inputs import BIT, NONE, QUAD, WORD, Scratch, write_inputs
-from lazybag.kernels.vectors import TILE, at_least, lanes_above, load, lowest_bit, store, totals, zeros
+from lazybag.kernels.products import first_row
+from lazybag.kernels.vectors import TILE, Vec, at_least, lanes_above, load, lowest_bit, store, totals, zeros
 from lazybag.model.packing import LANES, STRIP
+
+
+@inline
+def weighted_rows(
+    weights: np.ndarray, index: np.ndarray, value: np.ndarray, start: int, stop: int, unit: int, even: Vec
+) -> Vec:
+    """`even` plus one strip of the sum of a part of a list. Two sums keep both multipliers busy."""
+    n, count, odd = uint64(start + 1), uint64(stop), zeros(STRIP)
+    while n < count:
+        even += load(weights, index[n - uint64(1)], unit, STRIP) * value[n - uint64(1)]
+        odd += load(weights, index[n], unit, STRIP) * value[n]
+        n += uint64(2)
+    if n == count:
+        even += load(weights, index[n - uint64(1)], unit, STRIP) * value[n - uint64(1)]
+    return even + odd
+
+
+@inline
+def list_terms(
+    features: np.ndarray, row: int, layout: np.ndarray, numbers: bool, index: np.ndarray, value: np.ndarray
+) -> int:
+    """Without curves: list a row's levels and, if `numbers`, its numbers that are not zero. Return how many."""
+    n = uint64(0)
+    for feature in range(features.shape[1]):
+        x, first = features[row, feature], layout[feature, FIRST]
+        if layout[feature, LEVELS]:
+            index[n], value[n] = first + int32(x), ONE
+            n += uint64((x >= 0) & (x < layout[feature, LEVELS]))
+        else:
+            index[n], value[n] = first, x
+            n += uint64((x != 0) & numbers)
+    return n
 
 
 @inline

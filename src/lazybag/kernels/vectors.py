@@ -276,6 +276,31 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
     return (types.none(matrix, row, column, vector), lower) if _is_matrix(matrix) and matrix.mutable else None
 
 
+@intrinsic
+def store_flipped(typing: Any, matrix: Any, row: Any, column: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Write four vectors as four columns, from `row` down."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        count, (first, second, third, fourth) = a.lanes, values[3:]
+        for half in (0, 2):
+            woven = [at + lane for at in range(half, count, 4) for lane in (0, count, 1, count + 1)]
+            pairs = _shuffle(builder, first, second, woven), _shuffle(builder, third, fourth, woven)
+            for odd in (0, 1):
+                fours = [at + lane for at in range(2 * odd, count, 4) for lane in (0, 1, count, count + 1)]
+                columns = _shuffle(builder, *pairs, fours)
+                for at in range(0, count, 4):
+                    four = _shuffle(builder, columns, columns, [*range(at, at + 4)])
+                    own = builder.add(values[1], values[1].type(at + half + odd))
+                    builder.store(
+                        four, _address(context, builder, signature, (values[0], own, values[2]), four.type), align=4
+                    )
+        return context.get_dummy_value()
+
+    return (
+        (types.none(matrix, types.intp, column, a, b, c, d), lower) if _is_matrix(matrix) and matrix.mutable else None
+    )
+
+
 @intrinsic(prefer_literal=True)
 def zeros(typing: Any, lanes: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:

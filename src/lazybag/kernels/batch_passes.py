@@ -1,0 +1,158 @@
+"""For training in batches: a block's passes forward and back, a layer at a time: see `lazybag.kernels.batch_inputs`.
+
+Most ReLU units are silent and most rows need no update, so the products skip both.
+"""
+
+import numpy as np
+from numba import uint64
+
+from lazybag.kernels.batch_inputs import Work, level_row
+from lazybag.kernels.compile import called, inline
+from lazybag.kernels.objectives import SCORES, ZERO
+from lazybag.kernels.products import BIT, NONE, QUAD, WORD, add_products, bits_of, first_row, mark
+from lazybag.kernels.vectors import at_least, load, lowest_bit, store, store_flipped, totals, where_positive, zeros
+from lazybag.model.packing import LANES, STRIP
+
+
+@inline
+def rows_of(layer: int, n_inputs: int, width: int) -> tuple[int, int]:
+    """Where a layer's weights begin, and the row of its biases."""
+    return first_row(layer, n_inputs, width) if layer else 0, first_row(layer + 1, n_inputs, width) - 1
+
+
+@inline
+def flip(weights: np.ndarray, n_inputs: int, curved: bool, work: Work) -> None:
+    """Transpose the weights through which deltas go back. Without curves, they stop at the first layer."""
+    depth, width, _ = work.flipped.shape
+    for layer in range(0 if curved else 1, depth):
+        first, bias = rows_of(layer, n_inputs, width)
+        for unit in range(0, width, LANES):
+            for row in range(first, bias, QUAD):
+                a, b = load(weights, row, unit, LANES), load(weights, row + 1, unit, LANES)
+                c, d = load(weights, row + 2, unit, LANES), load(weights, row + 3, unit, LANES)
+                store_flipped(work.flipped[layer], unit, row - first, a, b, c, d)
+
+
+@inline
+def forward(
+    features: np.ndarray,
+    block: np.ndarray,
+    layout: np.ndarray,
+    weights: np.ndarray,
+    n_inputs: int,
+    masks: np.ndarray,
+    shifts: np.ndarray,
+    work: Work,
+) -> None:
+    """From the inputs to the last hidden layer. For dropout, `masks` has a row of factors per layer, read from the
+    column that each row's shift gives; else it is empty."""
+    (depth, width, _), picks = work.flipped.shape, work.order[: len(block)]
+    for layer in range(depth):
+        first, bias = rows_of(layer, n_inputs, width)
+        below, sums = work.units[layer], work.units[layer + 1]
+        for unit in range(0, width, STRIP):
+            for pick in range(len(block)):
+                start = load(weights, bias, unit, STRIP)
+                for at in range(0 if layer else len(work.categories)):
+                    row = level_row(features, block[pick], work.categories[at], layout)
+                    if row >= 0:
+                        start += load(weights, row, unit, STRIP)
+                store(sums, pick, unit, start)
+        places = work.order[:width] if layer else work.places
+        marks = work.marks[: mark(below, picks, len(places), work.marks)]
+        add_products(sums, work.order, picks, below, marks, weights[first:], places, width)
+        for pick in range(len(block)):
+            for unit in range(0, width, STRIP):
+                fired = at_least(load(sums, pick, unit, STRIP), ZERO)
+                if len(masks):
+                    fired *= load(masks, layer, shifts[pick] + unit, STRIP)
+                store(sums, pick, unit, fired)
+
+
+@inline
+def write_scores(weights: np.ndarray, n_rows: int, n_outputs: int, work: Work) -> None:
+    """Four at a time. The last output fills its four."""
+    first, last, hidden = len(weights) - 2 * n_outputs, n_outputs - 1, work.units[-1]
+    for k in range(0, n_outputs, QUAD):
+        p, q, r, s = first + k, first + min(k + 1, last), first + min(k + 2, last), first + min(k + 3, last)
+        for at in range(k, k + QUAD):
+            work.signals[0, SCORES, at] = weights[first + n_outputs + min(at, last), 0]
+        biases = load(work.signals[0], SCORES, k, QUAD)
+        for unit in range(0, weights.shape[1], STRIP):
+            a, b = load(weights, p, unit, STRIP), load(weights, q, unit, STRIP)
+            c, d = load(weights, r, unit, STRIP), load(weights, s, unit, STRIP)
+            for pick in range(n_rows):
+                before = load(work.signals[pick], SCORES, k, QUAD) if unit else biases
+                store(work.signals[pick], SCORES, k, before + totals(load(hidden, pick, unit, STRIP), a, b, c, d))
+
+
+@called
+def send_back(wrong: np.ndarray, matrix: np.ndarray, n_above: int, layer: int, width: int, work: Work) -> None:
+    """Write the deltas of `work.units[layer]`, from those above."""
+    deltas, above = work.deltas[layer], work.deltas[layer + 1]
+    for pick in wrong:
+        for unit in range(0, width, STRIP):
+            store(deltas, pick, unit, zeros(STRIP))
+    marks = work.marks[: mark(above, wrong, n_above, work.marks)]
+    add_products(deltas, work.order, wrong, above, marks, matrix, work.order, width)
+
+
+@called
+def add_gradient(
+    gradient: np.ndarray, places: np.ndarray, wrong: np.ndarray, left: np.ndarray, right: np.ndarray, work: Work
+) -> None:
+    """Add ``left.T @ right``, over the wrong rows and the columns of `left` that are not zero in all of them."""
+    marks, n, rows = work.marks[: mark(left, wrong, len(places), work.marks)], uint64(0), bits_of(wrong)
+    for word in range(len(marks)):
+        live = NONE
+        for quad in range((len(wrong) + QUAD - 1) // QUAD):
+            live |= marks[word, quad]
+        while live:
+            work.some[n] = word * WORD + lowest_bit(live)
+            n, live = n + BIT, live & (live - BIT)
+    for quad in range((n + QUAD - 1) // QUAD):
+        work.row_marks[0, quad] = rows
+    add_products(gradient, places, work.some[:n], left.T, work.row_marks, right, work.order, gradient.shape[1])
+
+
+@inline
+def backward(
+    features: np.ndarray,
+    block: np.ndarray,
+    wrong: np.ndarray,
+    layout: np.ndarray,
+    weights: np.ndarray,
+    n_inputs: int,
+    n_outputs: int,
+    boost: float,
+    gradient: np.ndarray,
+    work: Work,
+) -> None:
+    """Add the wrong rows' gradient. `boost` is the factor by which dropout raised the units that it kept."""
+    (depth, width, _), first, errors = work.flipped.shape, len(weights) - 2 * n_outputs, work.deltas[-1]
+    add_gradient(gradient[first:], work.order[:n_outputs], wrong, errors, work.units[depth], work)
+    for k in range(n_outputs):
+        summed = ZERO
+        for pick in wrong:
+            summed += errors[pick, k]
+        gradient[first + n_outputs + k, 0] += summed
+    matrix, n_above = weights[first:], n_outputs
+    for layer in range(depth - 1, -1, -1):
+        (first, bias), deltas = rows_of(layer, n_inputs, width), work.deltas[layer + 1]
+        send_back(wrong, matrix, n_above, layer + 1, width, work)
+        for unit in range(0, width, STRIP):
+            biases = load(gradient, bias, unit, STRIP)
+            for pick in wrong:
+                delta = where_positive(
+                    load(work.units[layer + 1], pick, unit, STRIP), load(deltas, pick, unit, STRIP) * boost
+                )
+                store(deltas, pick, unit, delta)
+                biases += delta
+                for at in range(0 if layer else len(work.categories)):
+                    row = level_row(features, block[pick], work.categories[at], layout)
+                    if row >= 0:
+                        store(gradient, row, unit, load(gradient, row, unit, STRIP) + delta)
+            store(gradient, bias, unit, biases)
+        places = work.order[:width] if layer else work.places
+        add_gradient(gradient[first:], places, wrong, work.units[layer], deltas, work)
+        matrix, n_above = work.flipped[layer], width
