@@ -10,14 +10,14 @@ pace   float32 (curve rows, width): a factor on the rate of each weight of the c
 from typing import Annotated, NamedTuple
 
 import numpy as np
-from numba import float32, int32, uint8, uint16
+from numba import float32, int32, int64, uint8, uint16, uint32, uint64
 
 from lazybag.encoding.basis import MAX_RANK
 from lazybag.kernels.batch_inputs import BLOCK, VALUE, Work, add, back_to_curves, read_cells, read_curves, read_numbers
 from lazybag.kernels.batch_passes import backward, flip, forward, send_back, write_scores
 from lazybag.kernels.compile import inline, kernel, reads, writes
 from lazybag.kernels.objectives import ERRORS, ONE, OUTPUTS, SCORES, ZERO, error_signal, squash, to_deltas
-from lazybag.kernels.products import bits_of, first_row
+from lazybag.kernels.products import BIT, bits_of, first_row
 from lazybag.kernels.vectors import (
     Vec,
     at_least,
@@ -34,6 +34,7 @@ from lazybag.model.packing import LANES, STRIP
 
 WEIGHTS, GRADIENT, MEAN, SQUARE, AVERAGE = range(5)
 RATE, INPUT_RATE, DECAY, LASSO, CURVE_LASSO, AVERAGING = range(6)
+RUN, LEFT = range(2)
 BETA1, BETA2 = 0.9, 0.99
 
 
@@ -76,6 +77,14 @@ class ErrorRule(NamedTuple):
     n_classes: int
     margin: Annotated[np.float32, float32]
     tolerance: Annotated[np.float32, float32]
+
+
+class Rests(NamedTuple):
+    """A row that needed no update is passed over at its next visits: at more, the longer its run of such visits."""
+
+    lengths: Annotated[np.ndarray, reads(uint8, 1)]  # by the run, up to the longest that is counted
+    rows: Annotated[np.ndarray, writes(uint8, 2)]  # (rows of the examples, 2): each one's RUN, and the rest LEFT
+    due: Annotated[np.ndarray, writes(int32, 1)]  # (batch,): room for those of a batch that are not resting
 
 
 class Priors(NamedTuple):
@@ -199,6 +208,25 @@ def find_wrong(examples: Examples, block: np.ndarray, link: Link, rule: ErrorRul
     return n
 
 
+@inline
+def list_due(batch: np.ndarray, rests: Rests) -> int:
+    """Count and list the rows that are not resting. For the others, one visit has passed."""
+    n = uint64(0)
+    for row in batch:
+        left = rests.rows[uint32(row), LEFT]
+        rests.rows[uint32(row), LEFT], rests.due[n] = left - (left > 0), row
+        n += uint64(left == 0)
+    return int64(n)
+
+
+@inline
+def grant_rests(block: np.ndarray, wrong: int, rests: Rests) -> None:
+    for pick in range(len(block)):
+        row, right = uint32(block[pick]), int64(~wrong >> uint64(pick) & BIT)
+        run = min(rests.rows[row, RUN] + 1, len(rests.lengths) - 1) * right
+        rests.rows[row, RUN], rests.rows[row, LEFT] = run, rests.lengths[uint64(run)]
+
+
 @kernel
 def train_steps(
     examples: Examples,
@@ -210,25 +238,27 @@ def train_steps(
     priors: Priors,
     halt: Annotated[np.ndarray, reads(uint8, 1)],
     state: Annotated[np.ndarray, writes(float32, 3)],
+    rests: Rests,
     work: Work,
-) -> int:
-    """Take the steps, unless `halt` ends them. Return how many rows were backpropagated."""
+) -> tuple[int, int]:
+    """Take the steps, unless `halt` ends them. Return how many rows were passed forward, and how many back."""
     features, layout, n_inputs, n_classes = examples.features, inputs.layout, inputs.n_inputs, rule.n_classes
     weights, gradient, (depth, width, _) = state[WEIGHTS], state[GRADIENT], work.flipped.shape
-    n_updates, curved, curves = 0, len(inputs.pace) > 0, first_row(depth, n_inputs, width)
+    n_passes, n_updates, curved, curves = 0, 0, len(inputs.pace) > 0, first_row(depth, n_inputs, width)
     for step in range(len(steps.batches)):
         if halt[0]:
             break
         flip(weights, n_inputs, curved, work)
-        for start in range(0, steps.batches.shape[1], BLOCK):
-            block, shifts = steps.batches[step][start : start + BLOCK], steps.shifts[step][start : start + BLOCK]
+        due = rests.due[: list_due(steps.batches[step], rests)]
+        for start in range(0, len(due), BLOCK):
+            block, shifts = due[start : start + BLOCK], steps.shifts[step][start : start + BLOCK]
             if curved:
                 read_cells(features, block, work.cells[VALUE])
                 read_curves(len(block), layout, inputs.knots, weights[curves:], work)
             else:
                 read_numbers(features, block, work.numbers, work.units[0])
             forward(features, block, layout, weights, n_inputs, dropout.masks, shifts, work)
-            for row in steps.batches[step][start + BLOCK : start + 2 * BLOCK]:
+            for row in due[start + BLOCK : start + 2 * BLOCK]:
                 for feature in range(0, min(features.shape[1], 4 * LANES), LANES):
                     prefetch(features, row, feature)
             write_scores(weights, len(block), n_classes, work)
@@ -237,6 +267,7 @@ def train_steps(
             if curved:
                 send_back(wrong, work.flipped[0], width, 0, n_inputs, work)
                 back_to_curves(bits_of(wrong), layout, work.cells, work.deltas[0], gradient[curves:])
-            n_updates += len(wrong)
+            grant_rests(block, bits_of(wrong), rests)
+            n_passes, n_updates = n_passes + len(block), n_updates + len(wrong)
         optimise(steps.plan[step], inputs, priors, curves, state)
-    return n_updates
+    return n_passes, n_updates

@@ -1,13 +1,15 @@
 """The default recipe's kinds of member."""
 
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Any
 
 from lazybag.encoding.basis import MAX_RANK
 from lazybag.model.objectives import Objective
 
-# Up to here, halving the smooth kind saves about a tenth of the time at no loss. With 26 it cost 9% of log loss.
-FEW_CLASSES = 10
+# Visits at which a row is passed over, by how often running it needed no update. This saves a seventh of the time,
+# and up to a half on a table that is nearly solved. Twice as long cost 1% of log loss.
+RESTS = (0, 0, 1, 1, 2, 2, 3, 3, 4, 5, 6, 7)
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,7 @@ class Kind:
     name: str
     objective: Objective = Objective.CB_CE
     margin: float = 0.3
-    width: int = 128
+    width: int = 64
     depth: int = 2
     bins: int = 0  # the most linear pieces that a number is cut into
     rank: int = 0  # curves learnt for each column. Bins need at least one.
@@ -30,7 +32,11 @@ class Kind:
     decay: float = 0.07
     strict_steps: float = 100  # after which the lassos ease off
     rivals: str = "all"
-    narrow: int = 0  # if given, the width for few classes
+    rests: tuple[int, ...] = RESTS
+    scatter: float = (
+        0.0  # how far from the medians the first layer's units bend at the start, and how much more steeply
+    )
+    doubled_from: float = inf  # rows times rival classes, from which it is twice as wide
 
     @property
     def tolerance(self) -> float:
@@ -42,7 +48,7 @@ class Kind:
         less = smallness(n_rows)
         return replace(
             self,
-            width=self.narrow if self.narrow and n_classes <= FEW_CLASSES else self.width,
+            width=self.width * (2 if n_rows * (n_classes - 1) >= self.doubled_from else 1),
             rank=min(self.rank, 1) if n_features > 200 else min(self.rank * (2 if n_features <= 8 else 1), MAX_RANK),
             bins=round(self.bins / less**0.2),
             lasso=self.lasso * less**0.6,
@@ -58,15 +64,24 @@ def smallness(n_rows: int) -> float:
     return min(1.0, 3_000 / n_rows)
 
 
-KINDS = (
-    Kind("fine", margin=0.5, bins=100, rank=2, dropout=0.15, lasso=0.2, curve_lasso=0.1, rate=0.01),
-    Kind("smooth", narrow=64, dropout=0.05, lasso=0.1, rate=0.012),
-    Kind("sparse", Objective.SOFTMAX, width=64, bins=100, rank=1, dropout=0.05, lasso=2.0, curve_lasso=0.3, rate=0.025),
+FINE = Kind("fine", Objective.SOFTMAX, 0.5, bins=100, rank=2, lasso=0.2, curve_lasso=0.1, rate=0.01, doubled_from=2e5)
+SMOOTH = Kind("smooth", dropout=0.05, lasso=0.1, rate=0.012, scatter=1, doubled_from=1e5)
+SPARSE = Kind("sparse", margin=0.7, depth=1, bins=100, rank=1, dropout=0.05, lasso=1.4, curve_lasso=0.2, rate=0.025)
+KINDS = FINE, SMOOTH, SPARSE
+SOLE = replace(FINE, objective=Objective.CB_CE, dropout=0.15, doubled_from=inf)  # for a given width
+# For time that is left, in the order of what each added to the ones before it. More members of those added less.
+SPARE_KINDS = (
+    replace(FINE, name="wide", width=128, rank=4, dropout=0.3, lasso=0.05, rate=0.006),
+    Kind("deep", Objective.SOFTMAX, width=128, depth=3, lasso=0.02, rate=0.006, scatter=1),
+    replace(FINE, name="sharp", depth=1, bins=400, rank=1, lasso=0.3, curve_lasso=0.02, curve_prior=0.3),
+    replace(FINE, name="straight", dropout=0.05, lasso=0.5, curve_lasso=0.5, rate=0.012),
+    replace(FINE, name="shallow", width=128, depth=1, dropout=0.15),
 )
 # Without priors, since there is no luck in a teacher's answers.
 STUDENT = Kind(
     "distilled",
     Objective.SOFTMAX,
+    width=128,
     bins=100,
     rank=4,
     dropout=0,
@@ -76,13 +91,12 @@ STUDENT = Kind(
     rate=0.01,
     decay=0.01,
 )
-# Narrower, and without the sparse kind: twice as fast for the same error. Skipping rows within a fifth of the
+# Without the sparse kind, which lowers no error. Skipping rows within a fifth of the
 # target's spread saved 8% of the time and cost 3% of the MAE, so every row is backpropagated.
 _REGRESSION: dict[str, Any] = {
     "objective": Objective.SOFTMAX,
-    "width": 64,
-    "dropout": 0.05,
     "prior": 0.2,
     "curve_prior": 0.3,
 }
-REGRESSION_KINDS = replace(KINDS[0], rate=0.015, **_REGRESSION), replace(KINDS[1], **_REGRESSION)
+REGRESSION_KINDS = replace(FINE, rate=0.015, dropout=0.05, **_REGRESSION), replace(SMOOTH, **_REGRESSION)
+SPARE_REGRESSION_KINDS = tuple(replace(kind, dropout=kind.dropout / 2, **_REGRESSION) for kind in SPARE_KINDS)

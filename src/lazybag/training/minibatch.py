@@ -9,7 +9,7 @@ import numpy as np
 from lazybag.encoding.basis import FIRST, FIRST_INPUT, MAX_RANK, N_KNOTS, Basis
 from lazybag.inference.compiled import Scorer
 from lazybag.kernels import batch_training as kernels
-from lazybag.kernels.batch_inputs import new_work
+from lazybag.kernels.batch_inputs import BLOCK, new_work
 from lazybag.kernels.compile import read_only
 from lazybag.model.bag import Layer, Stack
 from lazybag.model.kinds import Kind
@@ -33,8 +33,8 @@ ROWS_PER_CALL = 2**19
 
 
 def batch_size(n_rows: int) -> int:
-    """256 rows; all of a member's on a small table; and up to 1,024 where that still leaves 200 steps an epoch."""
-    return min(max(256, n_rows // 200), 1024, max(n_rows * 5 // 6, 16))
+    """128 rows; all of a member's on a small table; and up to 1,024 where that still leaves 200 steps an epoch."""
+    return min(max(128, n_rows // 200 // BLOCK * BLOCK), 1024, max(n_rows * 5 // 6, 16))
 
 
 @dataclass(frozen=True)
@@ -162,12 +162,14 @@ class Trainer:
     def __init__(self, architecture: Architecture, rng: np.random.Generator) -> None:
         self.architecture, self.rng = architecture, rng
         self.n_steps = 0
-        self.n_updates = 0  # rows backpropagated in the latest round
+        self.n_passes = self.n_updates = 0  # rows passed forward in the latest round, and back
+        self._rests = np.empty((0, 2), np.uint8)
         kind = architecture.kind
         self.state = aligned_zeros(5, *architecture.packing.shape)
         stack = architecture.packing.stack(self.state[:1])
         first, *others = stack.layers
-        first.coefs[0] = self._uniform(len(stack.basis.levels), *first.coefs.shape[1:])
+        first.coefs[0] = self._uniform(len(stack.basis.levels), *first.coefs.shape[1:]) * (1 + kind.scatter)
+        first.intercepts[0] = rng.normal(0, kind.scatter, kind.width) if kind.scatter else 0
         if stack.curves is not None:
             self._start_curves(stack.curves[0], stack.basis)
         for layer in others:
@@ -196,7 +198,11 @@ class Trainer:
 
     def advance(self, data: Rows, rows: np.ndarray, n_steps: int, halt: np.ndarray) -> None:
         architecture, last = self.architecture, self.n_steps + n_steps
-        self.n_updates = 0
+        self.n_passes = self.n_updates = 0
+        if len(self._rests) != len(data.labels):
+            self._rests = np.zeros((len(data.labels), 2), np.uint8)
+        (lengths,) = read_only(np.array(architecture.kind.rests, np.uint8))
+        rests = kernels.Rests(lengths, self._rests, np.empty(architecture.batch, np.int32))
         examples = kernels.Examples(*read_only(data.features, data.labels, data.targets))
         link = kernels.Link(*map(np.float32, data.link or Link()))
         dropout = kernels.Dropout(read_only(self.masks)[0], np.float32(1 / (1 - architecture.kind.dropout)))
@@ -207,7 +213,8 @@ class Trainer:
             batches = draw_rows(rows, data.weights, n_now * architecture.batch, self.rng).reshape(n_now, -1)
             shifts = self.rng.integers(SHIFTS, size=batches.shape, dtype=np.uint16)
             steps = kernels.Steps(*read_only(batches, shifts, architecture.plan(self.n_steps, n_now)))
-            self.n_updates += kernels.train_steps(
-                examples, link, steps, inputs, rule, dropout, priors, halt, self.state, work
+            n_passes, n_updates = kernels.train_steps(
+                examples, link, steps, inputs, rule, dropout, priors, halt, self.state, rests, work
             )
+            self.n_passes, self.n_updates = self.n_passes + n_passes, self.n_updates + n_updates
             self.n_steps += n_now

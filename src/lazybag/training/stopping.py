@@ -7,8 +7,8 @@ from lazybag.model.kinds import smallness
 GROWTH = 0.35  # a round's steps, as a share of those so far
 PATIENCE = 1.5  # stop when this many times the steps have brought no real gain
 GRACE = 15  # steps, on top of that
-GAIN = 0.006  # a real gain, as a share of the log loss; less on a large table, whose loss is less noisy
-FLOOR = 0.03  # added to a log loss, so that gains on a solved table do not count
+GAIN = 0.012  # a real gain, as a share of the log loss; less on a large table, whose loss is less noisy
+FLOOR = 0.05  # added to a log loss, so that gains on a solved table do not count
 PLATEAU = 120  # steps for which to wait near chance: columns that matter only together show nothing at first
 NEAR_CHANCE = 0.97
 
@@ -17,11 +17,15 @@ class Patience:
     """Says when a loss has stopped falling. `chance` is the loss of always answering with the class shares."""
 
     def __init__(self, n_rows: int, chance: float, least_steps: float = 0) -> None:
-        self._loss, self._steps, self._gain = inf, 0, GAIN * smallness(n_rows) ** 0.2
+        self._loss, self._steps, self._gain = inf, 0, GAIN * smallness(n_rows) ** 0.4
         self._chance, self.least_steps = chance, least_steps
+
+    @property
+    def waits(self) -> float:
+        """The steps before which the loss says little."""
+        return max(PLATEAU if self._loss > NEAR_CHANCE * self._chance else 0, self.least_steps)
 
     def is_over(self, loss: float, steps: int) -> bool:
         if loss + FLOOR < (self._loss + FLOOR) * (1 - self._gain):
             self._loss, self._steps = loss, steps
-        plateau = PLATEAU if self._loss > NEAR_CHANCE * self._chance else 0
-        return steps >= max(PATIENCE * self._steps + GRACE, plateau, self.least_steps)
+        return steps >= max(PATIENCE * self._steps + GRACE, self.waits)

@@ -34,6 +34,10 @@ class Candidate:
     trained: int = 0  # steps so far
     alone: np.ndarray | None = None  # the latest mix of this kind alone, to start the next from
 
+    @property
+    def n_weights(self) -> int:
+        return self.architecture.n_weights * len(self.splits)
+
     def record(self, trainers: list[Trainer], scores: np.ndarray, calibrator: Calibrator) -> None:
         """Take in a round's members and their out-of-bag scores."""
         leads, self.trained = calibrator.leads(scores), trainers[0].n_steps

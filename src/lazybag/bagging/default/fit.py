@@ -26,7 +26,7 @@ def fit_bag(data: Rows, settings: Settings, seed: int, deadline: float, progress
     if is_hurried(len(data.labels), deadline):  # in LightGBM's time, this gives 15% less log loss
         settings, batch = (
             replace(settings, n_members=settings.n_members or FOLDS // 2),
-            min(batch, max(96, batch * 3 // 8)),
+            min(batch, max(64, batch // 2)),
         )
     with start_workers(with_splits(data, settings, seed), settings.n_jobs) as workers:
         return Race(workers, settings, seed, progress, batch).run(deadline)
@@ -36,7 +36,7 @@ def with_splits(data: Rows, settings: Settings, seed: int) -> Rows:
     """Add the folds, and the validation rows."""
     n_folds = min(FOLDS, settings.members, n_groups(data))
     n_draws = -(-settings.members // n_folds) * (
-        len(kinds_for(settings)) + (MAX_WAVES - 1 if settings.time_limit else 0)
+        len(kinds_for(settings, bool(settings.time_limit))) + (MAX_WAVES - 1 if settings.time_limit else 0)
     )
     folds = draw_folds(data, n_folds, min(n_draws, MAX_DRAWS), np.random.default_rng(seed))
     n_validation = min(VALIDATION, max(VALIDATION // 8, 10 * VALIDATION // data.n_classes))

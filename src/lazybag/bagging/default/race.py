@@ -2,10 +2,10 @@
 
 Each round advances every running member by a share of its steps so far, and then looks at the
 out-of-bag votes. A time limit decides how many kinds start. Time that they leave goes to the other
-kinds, and then to more members of the useful ones.
+kinds, then to spare ones, and then to more members of the useful ones.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from math import inf
@@ -21,7 +21,7 @@ from lazybag.bagging.outcome import Outcome
 from lazybag.bagging.splits import Split
 from lazybag.bagging.workers import Workers
 from lazybag.encoding.basis import binned_basis, sorted_sample
-from lazybag.model.kinds import KINDS, REGRESSION_KINDS, Kind
+from lazybag.model.kinds import KINDS, REGRESSION_KINDS, SOLE, SPARE_KINDS, SPARE_REGRESSION_KINDS, Kind
 from lazybag.model.settings import Settings
 from lazybag.model.summary import LearningCurve
 from lazybag.training.minibatch import Architecture
@@ -33,20 +33,27 @@ from lazybag.utils.progress import Progress
 
 MAX_WAVES = 6  # times that a kind can enter
 PROBE = 3  # steps by which the pace is first measured
+LAGGING, LAG_STEPS = 0.2, 150  # a kind with a smaller share of the mix after so many steps stops
 FAIR_STEPS, FAIR_EPOCHS = 60, 6  # another kind starts only if time allows each both of these
 
 
-def kinds_for(settings: Settings) -> list[Kind]:
-    """A fixed width leaves only the first."""
-    kinds = REGRESSION_KINDS if settings.task == "regression" else KINDS
-    return [replace(kind, **settings.overrides()) for kind in (kinds if settings.chooses_width else kinds[:1])]
+def kinds_for(settings: Settings, spare: bool = False) -> list[Kind]:
+    """A fixed width leaves only one."""
+    regression = settings.task == "regression"
+    kinds: Sequence[Kind] = REGRESSION_KINDS if regression else KINDS
+    if not settings.chooses_width:
+        kinds = [replace(kinds[0], doubled_from=inf) if regression else SOLE]
+    elif spare:
+        kinds = [*kinds, *(SPARE_REGRESSION_KINDS if regression else SPARE_KINDS)]
+    return [replace(kind, **settings.overrides()) for kind in kinds]
 
 
 class Race:
     def __init__(self, workers: Workers, settings: Settings, seed: int, progress: Progress, batch: int) -> None:
         self.workers, self.settings, self.seed, self.progress = workers, settings, seed, progress
         self.data: Rows = workers.data
-        self.kinds, self.n_members = kinds_for(settings), settings.members
+        self.kinds, self.n_members = kinds_for(settings, spare=True), settings.members
+        self.n_usual = len(kinds_for(settings))
         self.calibrator = calibrator_for(self.data, self.data.validation)
         self.ordered, self.large_groups = (
             sorted_sample(self.data.features),
@@ -64,7 +71,7 @@ class Race:
 
     def run(self, deadline: float = inf) -> Outcome:
         if deadline == inf:
-            self.candidates = [self._enter(place) for place in range(len(self.kinds))]
+            self.candidates = [self._enter(place) for place in range(self.n_usual)]
             self.learning_curve.points.extend(self._race(self.candidates))
         else:
             self.budget = TimeBudget(deadline)
@@ -83,47 +90,44 @@ class Race:
         self.learning_curve.points.append([self.candidates[0].steps, self.candidates[0].loss, share])
         fair = max(FAIR_STEPS, FAIR_EPOCHS * self.steps_per_epoch)
         self.candidates += [
-            self._enter(place) for place in range(1, int(min(self._steps_left(1) / fair, len(self.kinds))))
+            self._enter(place) for place in range(1, int(min(self._steps_left(1) / fair, self.n_usual)))
         ]
         self.learning_curve.points.extend(self._race(self.candidates))
         if self.candidates[0].trained < 2 * self.least_steps and not self.settings.max_epochs:
             warn(
                 f"time_limit allowed only {self.candidates[0].trained} steps, so the model is weak. Give it more time."
             )
-        for place, wave in self._later_candidates():
+        for place, wave, earlier in self._later_candidates():
             if self._steps_left(1) < max(candidate.steps for candidate in self.candidates):
                 break
             candidate = self._enter(place, wave)
+            if sum(own.n_weights for own in (*self.candidates, candidate)) > MAX_WEIGHTS:
+                break
             points = list(self._race([candidate]))
-            if wave:
-                self.candidates[place].absorb(candidate, self.calibrator)
+            if earlier:
+                earlier.absorb(candidate, self.calibrator)
             else:
                 self.candidates.append(candidate)
-            steps, loss = (
-                self.learning_curve.points[-1][0] + candidate.trained,
-                prune(self.candidates, self.calibrator)[1].loss,
+            loss = prune(self.candidates, self.calibrator)[1].loss
+            self.learning_curve.points.append(
+                [self.learning_curve.points[-1][0] + candidate.trained, loss, points[-1][2]]
             )
-            self.learning_curve.points.append([steps, loss, points[-1][2]])
 
-    def _later_candidates(self) -> Iterator[tuple[int, int]]:
-        """The place of a kind, and how often it has entered before."""
-        yield from ((place, 0) for place in range(len(self.candidates), len(self.kinds)))
+    def _later_candidates(self) -> Iterator[tuple[int, int, Candidate | None]]:
+        """The place of a kind, how often it has entered before, and as what."""
+        yield from ((place, 0, None) for place in range(len(self.candidates), len(self.kinds)))
         for wave in range(1, MAX_WAVES):
-            if (
-                sum(candidate.architecture.n_weights for candidate in self.candidates) * self.n_members * (wave + 1)
-                <= MAX_WEIGHTS
-            ):
-                yield from (
-                    (self.candidates.index(candidate), wave) for candidate in prune(self.candidates, self.calibrator)[0]
-                )
+            for candidate in prune(self.candidates, self.calibrator)[0]:
+                yield self.candidates.index(candidate), wave, candidate
 
     def _enter(self, place: int, wave: int = 0) -> Candidate:
         data, kind = self.data, self.kinds[place].for_table(self.data.n_classes, *self.data.features.shape)
         architecture = Architecture(
             kind, binned_basis(data.levels, self.ordered, kind.bins, kind.rank), data.n_classes, self.batch, data.signs
         )
-        n_weights = architecture.n_weights * self.n_members * len(self.kinds)
-        check_limit("weights", n_weights, MAX_WEIGHTS, "Use fewer columns or members, or a smaller width.")
+        if place < self.n_usual:
+            n_weights = architecture.n_weights * self.n_members * self.n_usual
+            check_limit("weights", n_weights, MAX_WEIGHTS, "Use fewer columns or members, or a smaller width.")
         first = (place + wave) * -(-self.n_members // self.n_folds)
         splits = [
             Split((first + at // self.n_folds) % len(data.folds), at % self.n_folds) for at in range(self.n_members)
@@ -163,6 +167,13 @@ class Race:
             yield [steps, loss, share]
             if patience.is_over(loss, steps):
                 break
+            for candidate, weight in zip(candidates, mix.weights if mix else (), strict=False):
+                if (
+                    mix
+                    and weight < LAGGING * mix.weights[:-1].sum()
+                    and steps > max(LAG_STEPS, candidate.patience.waits)
+                ):
+                    candidate.trainers = []
         for candidate in candidates:
             candidate.trainers = []
 
