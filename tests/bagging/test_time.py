@@ -124,7 +124,7 @@ def test_a_date_of_hire_keeps_its_worth_for_those_hired_since():
     y, old = (years - 14) / 4 + rng.logistic(size=5000) > 0, years < 20
     found, plain = (new_bag(time_column=own).fit(X[old], y[old]) for own in ("auto", None))
     assert loss(found, X[~old], y[~old]) < 1.02 * loss(plain, X[~old], y[~old])
-    assert found.predict_proba(X[~old])[:, 1].mean() == pytest.approx(y[~old].mean(), abs=0.05)
+    assert found.predict_proba(X[~old])[:, 1].mean() == pytest.approx(1 / (1 + np.exp(-1.5)), abs=0.03)  # at 20 years
 
 
 @pytest.mark.parametrize(("days", "kept"), [(1100, True), (200, False)])

@@ -170,7 +170,7 @@ def test_stray_words_leave_a_column_of_numbers(save):
         ("@relation r\n@attribute a real\n@data\n5d\n", "line 4 is not valid ARFF"),
         ("a,b,class\n", "no rows"),
         ("", "empty"),
-        (gzip.compress(written().encode())[:-30], "truncated"),
+        (gzip.compress(written().encode(), mtime=0)[:-30], "truncated"),
         (b"PAR1 and no more", "damaged"),
         (b"PK\x03\x04 and no more", "workbook"),
         (bytes(range(256)) * 4, "not text"),

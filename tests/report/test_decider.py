@@ -7,6 +7,7 @@ import pytest
 from conftest import blobs, loans, new_bag
 
 from lazybag import load
+from lazybag.report.verdict import opening
 
 X, y = loans(6000)
 
@@ -34,6 +35,10 @@ def test_it_opens_with_whether_the_model_is_useful(report):
     ]
     assert order == sorted(order)
     assert "no better than guessing" in new_bag().fit(X[:500], y[500:1000]).report().facts["verdict"][0]
+
+
+def test_a_gain_that_luck_could_give_on_so_few_rows_is_not_called_useful():
+    assert "guessing" in opening(0.1, 50) and "useful" in opening(0.1, 500) and "very good" in opening(0.9, 7)
 
 
 def test_the_thresholds_are_true_and_their_flags_safe_to_paste():

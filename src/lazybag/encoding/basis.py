@@ -107,7 +107,7 @@ def sorted_sample(features: np.ndarray) -> np.ndarray:
 def binned_basis(levels: np.ndarray, ordered: np.ndarray, bins: int, rank: int) -> Basis:
     numbers = np.flatnonzero(levels == 0).tolist()
     bins = min(bins, MAX_KNOTS // max(len(numbers), 1))
-    knots = {feature: _knots(ordered[feature], bins) for feature in numbers} if bins else {}
+    knots = {feature: _knots(ordered[feature], bins) for feature in numbers} if bins > 1 else {}
     basis = plain_basis(levels, (max(map(len, knots.values()), default=0) // KNOTS + 1) * KNOTS)
     for feature, own in knots.items():
         if len(own) > 2:

@@ -27,7 +27,7 @@ class Kind:
     lasso: float = 0.03  # on each input's first-layer weights, as a group
     curve_lasso: float = 0.0  # on the rise of each piece of a curve, and on each level's value
     prior: float = 0.7  # the precision of a Gaussian prior on a rare number's weights: see `training.priors`
-    curve_prior: float = 1.0  # that on what `curve_lasso` is on
+    curve_prior: float = 0.5  # that on what `curve_lasso` is on
     rate: float = 0.008
     decay: float = 0.07
     strict_steps: float = 100  # after which the lassos ease off
@@ -49,6 +49,7 @@ class Kind:
         return replace(
             self,
             width=self.width * (2 if n_rows * (n_classes - 1) >= self.doubled_from else 1),
+            depth=max(self.depth, 2) if n_features > 100 else self.depth,  # which then costs little, and finds more
             rank=min(self.rank, 1) if n_features > 200 else min(self.rank * (2 if n_features <= 8 else 1), MAX_RANK),
             bins=round(self.bins / less**0.2),
             lasso=self.lasso * less**0.6,

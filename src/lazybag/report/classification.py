@@ -150,7 +150,7 @@ def verdict(facts: dict[str, Any]) -> list[str]:
     ):
         first = "This model tells the classes apart, but its probabilities are off for these rows."
     else:
-        first = opening(gain)
+        first = opening(gain, facts["rows"] * shown["baseline_log_loss"])
     sentences = [
         first,
         f"{whose(facts)}, it is right {shown['accuracy']:.1%} of the time, against {shown['baseline_accuracy']:.1%} "

@@ -56,7 +56,7 @@ def verdict(facts: dict[str, Any]) -> list[str]:
         spelt(value, "number", 3) for value in (shown["mae"], shown["baseline_mae"], interval["width"])
     )
     return [
-        opening(1 - np.sqrt(1 - shown["r2"])),
+        opening(1 - np.sqrt(1 - shown["r2"]), facts["rows"]),
         f"{whose(facts)}, it is off by {mae} on average, against {baseline} for always answering the median.",
         f"Its 90% intervals are {width} wide on average"
         + (

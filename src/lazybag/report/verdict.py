@@ -3,9 +3,12 @@
 from typing import Any
 
 GRADES = ((0.6, "very good"), (0.25, "good"), (0.03, "useful"))  # by the share of the baseline's loss that is gone
+LUCK = 8  # nats, over all rows together. With random labels, the choices made on the votes gained up to this much.
 
 
-def opening(gain: float) -> str:
+def opening(gain: float, nats: float) -> str:
+    """`nats` is the baseline's whole loss."""
+    gain = gain if gain * nats > min(LUCK, nats / 2) else 0
     grade = next((name for least, name in GRADES if gain >= least), "little or no better than guessing")
     return f"This model is {grade}."
 

@@ -32,9 +32,12 @@ SHIFTS = 1024  # a row's dropout mask is a window at one of this many places in 
 ROWS_PER_CALL = 2**19
 
 
-def batch_size(n_rows: int) -> int:
-    """128 rows; all of a member's on a small table; and up to 1,024 where that still leaves 200 steps an epoch."""
-    return min(max(128, n_rows // 200 // BLOCK * BLOCK), 1024, max(n_rows * 5 // 6, 16))
+def batch_size(n_rows: int, labelled: bool = True) -> int:
+    """128 rows; all of a member's on a small table; and up to 1,024 where that still leaves 200 steps an epoch.
+
+    Targets are less noisy than labels, and twice the rows gave a regression 3% less error.
+    """
+    return min(max(128 if labelled else 256, n_rows // 200 // BLOCK * BLOCK), 1024, max(n_rows * 5 // 6, 16))
 
 
 @dataclass(frozen=True)

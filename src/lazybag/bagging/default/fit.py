@@ -22,7 +22,7 @@ MAX_DRAWS = 12  # of folds; further members use them again
 
 
 def fit_bag(data: Rows, settings: Settings, seed: int, deadline: float, progress: Progress) -> Outcome:
-    batch = batch_size(len(data.labels))
+    batch = batch_size(len(data.labels), not data.link)
     if is_hurried(len(data.labels), deadline):  # in LightGBM's time, this gives 15% less log loss
         settings, batch = (
             replace(settings, n_members=settings.n_members or FOLDS // 2),
@@ -52,4 +52,4 @@ def try_widths(
     with start_workers(with_splits(data, each[0], seed), settings.n_jobs) as workers:
         for at, own in enumerate(each):
             progress(at / len(each), f"width {own.width}")
-            yield Race(workers, own, seed, quiet, batch_size(len(data.labels))).run(), {}
+            yield Race(workers, own, seed, quiet, batch_size(len(data.labels), not data.link)).run(), {}
