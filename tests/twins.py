@@ -122,7 +122,7 @@ class BatchTraining:
         self.precisions = precisions(basis, data.features)[:, None]
         self.curves = arrays[-1] if basis.rank else None  # at first no knot has a height, so these are rises too
 
-    def step(self, rows, kept):
+    def step(self, rows, kept, part=None):
         """`kept` is bool (layers, rows, width), or has no layers. Return how many of the rows erred."""
         kind, curves, step = self.kind, self.curves, len(self.history) + 1
         values = [
@@ -131,7 +131,7 @@ class BatchTraining:
         for at, (coefs, intercepts) in enumerate(self.layers[:-1]):
             values.append(relu(values[-1] @ coefs + intercepts) * (kept[at] / (1 - kind.dropout) if len(kept) else 1))
         delta = self._deltas(values[-1] @ self.layers[-1][0] + self.layers[-1][1], rows)
-        n_updates, part = delta.any(axis=1).sum(), len(rows) / len(self.terms)
+        self.erred, part = delta.any(axis=1), part or len(rows) / len(self.terms)
         for at in reversed(range(len(self.layers))):
             (coefs, intercepts), back = self.layers[at], delta @ self.layers[at][0].T
             prior = 0 if at else part * kind.prior * self.precisions
@@ -147,7 +147,7 @@ class BatchTraining:
             curves[...] = np.sign(curves) * np.maximum(np.abs(curves) - pull * self.pace * kind.curve_lasso, 0)
         arrays = [array.copy() for layer in self.layers for array in layer]
         self.history.append(arrays if curves is None else [*arrays, self.sums @ curves])
-        return n_updates
+        return self.erred.sum()
 
     def average(self):
         """Step t counts as t (t + 1) ... (t + MEMORY - 1)."""

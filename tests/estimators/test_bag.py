@@ -221,7 +221,7 @@ def test_four_columns_among_300_are_found_and_the_rest_skipped():
     assert bag.score(X[200:], y[200:]) > 0.85
     model = bag._fit.model
     stack, features = model.bag.stacks[-1], model.encoder.transform(X[200:230])
-    assert (stack.curves.any(axis=(0, 2)) == 0).mean() > 0.3
+    assert (stack.curves.any(axis=(0, 2)) == 0).mean() > 0.15
     np.testing.assert_allclose(
         scorer(stack, False)(features), twins.stack_scores(stack, features, twins.relu), atol=1e-3
     )

@@ -1,5 +1,6 @@
 """The default recipe's kernels against dense float64 arithmetic."""
 
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -86,6 +87,21 @@ def test_steps_match_the_twin(objective, width, depth, n_classes, dropout, rank,
     assert_trains_like_the_twin(data, trainer, drawn)
 
 
+@pytest.mark.parametrize("rank", [0, 1, 3])
+@pytest.mark.parametrize("batch", [1, 63, 130])
+def test_more_inputs_than_a_word_and_blocks_that_are_not_full(rank, batch, drawn):
+    rng = np.random.default_rng(rank)
+    features = (rng.normal(size=(N, 75)) * (rng.random((N, 75)) < np.linspace(0, 1, 75))).astype(np.float32)
+    levels = np.where(np.arange(75) % 11 == 5, 6, 0).astype(np.int32)
+    features[:, levels > 0] = rng.integers(-1, 6, (N, 7))
+    data, kind = (
+        Rows(features, rng.integers(5, size=N).astype(np.int32), None, levels, 5),
+        strict_kind(Objective.SOFTMAX, rank=rank),
+    )
+    architecture = Architecture(kind, binned_basis(levels, sorted_sample(features), kind.bins // 8, rank), 5, batch)
+    assert_trains_like_the_twin(data, Trainer(architecture, rng), drawn)
+
+
 def test_lowering_the_top_rival_alone(drawn):
     data, _, trainer = start(strict_kind(rivals="top"), 18, batch=301)
     assert_trains_like_the_twin(data, trainer, drawn)
@@ -101,6 +117,22 @@ def test_many_features_take_smaller_steps(drawn, monkeypatch):
     monkeypatch.setattr(minibatch, "FEW_FEATURES", 2)
     data, _, trainer = start(strict_kind(), batch=301)
     assert_trains_like_the_twin(data, trainer, drawn)
+
+
+def test_a_row_that_needs_no_update_rests_for_longer_each_time():
+    """The twin is given only the rows that are due, by a count kept here."""
+    data, architecture, trainer = start(replace(strict_kind(dropout=0), margin=0, rests=(0, 1, 3)), batch=N)
+    twin = twins.BatchTraining(architecture.kind, architecture.basis, arrays_of(trainer, kernels.WEIGHTS), data)
+    run, left, passed = np.zeros(N, int), np.zeros(N, int), []
+    for _ in range(8):
+        trainer.advance(data, np.arange(N, dtype=np.int32), 1, new_halt())
+        due, left = np.flatnonzero(left == 0), np.maximum(left - 1, 0)
+        assert (trainer.n_passes, trainer.n_updates) == (len(due), twin.step(due, [], part=1))
+        run[due] = np.where(twin.erred, 0, np.minimum(run[due] + 1, 2))
+        left[due], passed = np.array([0, 1, 3])[run[due]], [*passed, len(due)]
+    assert passed[0] == N and min(passed) < 0.95 * N
+    for found, wanted in zip(arrays_of(trainer, kernels.WEIGHTS), twin.history[-1], strict=True):
+        np.testing.assert_allclose(found, wanted, atol=0.02 * architecture.kind.rate, rtol=0)
 
 
 def test_each_row_and_layer_drops_its_own_units(drawn):

@@ -21,6 +21,7 @@ PAIRED, LEAST_PAIRED = 8, 3  # the most columns that are paired, and the fewest 
 # Rows that a level needs to keep its code beside scores. From both, a net can work out what the labels of the level's
 # rows in each fold add up to. With every code kept, that put 0.7 points on the out-of-bag accuracy.
 CODED = 100
+RARER = 0.15  # a rare level or pair may have a larger weight than a common one, by this power of their rows
 UNEVEN = 0.5  # the standard deviation of a column's part of a pair
 
 Categories = dict[int, tuple[Category, np.ndarray]]  # by column, with each row's level
@@ -37,7 +38,8 @@ class Levels:
         keys = term_keys(self.terms, self.levels)
         term, rows = np.nonzero((self.levels >= 0)[self.terms].all(axis=1))
         keys, tokens = np.unique(keys[term, rows], return_inverse=True)
-        self.design = Design(sparse(rows, tokens, (self.levels.shape[1], len(keys))), keys).shared()[0]
+        design, counts = Design(sparse(rows, tokens, (self.levels.shape[1], len(keys))), keys).shared()
+        self.design = design._replace(priors=counts**-RARER)
 
     def by_column(self, fitted: Fitted, folds: Folds) -> np.ndarray:
         """Each column's share of the cross-fitted scores: (columns, outputs, rows).
