@@ -14,20 +14,20 @@ def is_hurried(n_rows: int, deadline: float) -> bool:
 
 
 class RowBudget:
-    """A count of rows for all members together, so that the model does not depend on the machine."""
+    """A count of rows for all members together, so that the model does not depend on the machine. Rests are free."""
 
     def __init__(self, n_rows: int, n_members: int, regression: bool) -> None:
         # A floor for small, hard tables; 180 passes, shared among the members, up to 100,000 rows; then fewer.
         # A regression seldom stops by itself, and more than this floor gained it under 2% of its error.
-        floor = 1.5e6 if regression else 15e6
+        floor = 1.5e6 if regression else 6e6
         self._whole = (floor + 180 * min(n_rows, sqrt(1e5 * n_rows)) + 10 * n_rows) * n_members / FOLDS
         self._spent = 0
 
     def rows_left(self, to_score: int) -> float:
         return self._whole - self._spent
 
-    def spend(self, trained: int, scored: int) -> None:
-        self._spent += trained
+    def spend(self, trained: int, rested: int, scored: int) -> None:
+        self._spent += trained - rested
 
     def share_done(self) -> float:
         """Rounds grow geometrically, and most fits end long before the budget does."""
@@ -47,7 +47,7 @@ class TimeBudget:
             return inf
         return SAFETY * ((self._deadline - monotonic()) / self._seconds_per_row - to_score / 2)
 
-    def spend(self, trained: int, scored: int) -> None:
+    def spend(self, trained: int, rested: int, scored: int) -> None:
         before, self._latest = self._latest, monotonic()
         self._seconds_per_row = (self._latest - before) / (trained + scored / 2)
 

@@ -184,9 +184,10 @@ class Race:
             for candidate in running
             for member in zip(candidate.trainers, candidate.splits, strict=True)
         ]
-        results, updates = self.workers.map(run_round, tasks), 0
+        results, passes, updates = self.workers.map(run_round, tasks), 0, 0
         for candidate in running:
             trainers, scores, levels = map(list, zip(*islice(results, self.n_members), strict=True))
+            passes += sum(trainer.n_passes for trainer in trainers)
             updates += sum(trainer.n_updates for trainer in trainers)
             means = gather(self.data, candidate.splits, scores, self.data.validation)
             means += np.mean(levels, axis=0)
@@ -195,5 +196,5 @@ class Race:
                 candidate.checkpoints.append(means)
         seen = len(tasks) * n_steps * self.batch
         self.rows_seen, self.rows_updated = self.rows_seen + seen, self.rows_updated + updates
-        self.budget.spend(seen, len(tasks) * len(self.data.validation) // self.n_folds)
+        self.budget.spend(seen, seen - passes, len(tasks) * len(self.data.validation) // self.n_folds)
         return updates / seen
