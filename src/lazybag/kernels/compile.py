@@ -41,13 +41,13 @@ def read_only(*arrays: np.ndarray) -> list[np.ndarray]:
 def inline(function: Kernel) -> Kernel:
     """A part of a kernel: inlined there, and not callable from Python."""
     with _jit_enabled():
-        return njit(forceinline=True, **INLINE_OPTIONS, **OPTIONS)(function)
+        return njit(forceinline=True, **OPTIONS | INLINE_OPTIONS)(function)
 
 
 def called(function: Kernel) -> Kernel:
     """A long part that a kernel uses in several places, where a copy in each would take longer to compile."""
     with _jit_enabled():
-        return njit(**INLINE_OPTIONS, **OPTIONS)(function)
+        return njit(**OPTIONS | INLINE_OPTIONS)(function)
 
 
 def kernel(function: Kernel) -> Kernel:
