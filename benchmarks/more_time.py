@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.data import FOLDER, UNTUNED, field_names, has_text
-from benchmarks.ratios import FIELD, FLOORS, PAGE, cells, overall, ratios, tuned_or_not
+from benchmarks.ratios import FIELD, PAGE, cells, overall, ratios, tuned_or_not
 from benchmarks.records import ROOT, Records, fill_in, markdown
 from benchmarks.trial import read_arguments, run, trial
 
@@ -62,8 +62,7 @@ def _bias(results: pd.DataFrame, model: str) -> float:
 def write_tabarena(results: pd.DataFrame) -> None:
     results = results[results.table.isin(TABARENA)].set_index(["table", "model"])
     errors = (1 - results.roc_auc).fillna(results.log_loss).unstack()
-    floored = errors + FLOORS.log_loss
-    own = floored[["lazybag", PATIENT]].div(floored["catboost-folds"], axis=0)
+    own = errors[["lazybag", PATIENT]].div(errors["catboost-folds"], axis=0)
     rows = [
         [named(table), f"{errors['catboost-folds'][table]:.4f}", *cells(own.loc[table])]
         for table in sorted(own.index, key=lambda table: (table not in UNTUNED, table))

@@ -100,13 +100,12 @@ def filled(cells: np.ndarray, feature: int, levels: int) -> int:
 
 
 @inline
-def knot_below(x: float, feature: int, n_knots: int, knots: np.ndarray) -> int:
-    """The lower of the two knots around `x`."""
+def knots_passed(x: float, feature: int, n_knots: int, knots: np.ndarray) -> int:
+    """How many of a feature's knots are not above `x`."""
     above = 0
     for last in range(KNOTS - 1, n_knots - 1, KNOTS):
         above += KNOTS * (knots[feature, uint64(last)] <= x)
-    above += lowest_bit(lanes_above(load(knots, feature, above, KNOTS), x))
-    return min(max(above, 1), n_knots - 1) - 1
+    return min(above + lowest_bit(lanes_above(load(knots, feature, above, KNOTS), x)), n_knots)
 
 
 @inline
@@ -114,7 +113,7 @@ def locate(feature: int, picks: int, n_knots: int, knots: np.ndarray, cells: np.
     """Write the lower knot of each of these picks, and the share of the next knot."""
     while picks:
         pick, picks = uint64(lowest_bit(picks)), picks & (picks - BIT)
-        knot = uint64(knot_below(cells[VALUE, feature, pick], feature, n_knots, knots))
+        knot = uint64(min(max(knots_passed(cells[VALUE, feature, pick], feature, n_knots, knots), 1), n_knots - 1) - 1)
         cells[KNOT, feature, pick], spans[0, pick], spans[1, pick] = (
             int32(knot),
             knots[feature, knot],

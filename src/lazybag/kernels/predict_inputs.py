@@ -1,6 +1,6 @@
 """For prediction: the first layer's inputs for a block of rows, worked out once for all the members of a stack.
 
-Four rows make a *quad*. A bit marks each input that is not zero in some row of a quad. The others
+A block has at most 64 rows. For quads and marks, see `lazybag.kernels.products`. Inputs that are not marked
 are not written: a number that is zero has curves that are zero.
 
 features  float32 (rows, features), in any order
@@ -14,14 +14,13 @@ import numpy as np
 from numba import int64, uint64
 
 from lazybag.encoding.basis import FIRST, FIRST_INPUT, LEVELS, N_INPUTS, N_KNOTS
+from lazybag.kernels.batch_inputs import knots_passed
 from lazybag.kernels.compile import inline
 from lazybag.kernels.objectives import ONE, ZERO
+from lazybag.kernels.products import BIT, QUAD, WORD
 from lazybag.kernels.vectors import absolute, lanes_above, load, lowest_bit, store, where_at_least, zeros
 from lazybag.model.packing import CURVE_LANES, LANES, Packing, aligned_zeros, padded, staggered
 
-QUAD = 4
-WORD = 64  # marks in a uint64, and the most rows in a block. So many rows of weights also fit in the nearest cache.
-NONE, BIT = uint64(0), uint64(1)
 FIRST_ROWS = uint64(0x1111_1111_1111_1111)  # of the quads in a block
 
 
@@ -33,7 +32,6 @@ class Scratch(NamedTuple):
     marks: np.ndarray  # uint64 (2, quads, words): for the inputs, and for hidden units
     hidden: np.ndarray  # float32 (2, rows, width): layers take turns
     terms: np.ndarray  # uint32 (rows, room): without curves, the list of each row's levels
-    values: np.ndarray  # float32, likewise
     lengths: np.ndarray  # int64 (rows,)
 
 
@@ -48,7 +46,6 @@ def new_scratch(packing: Packing, n_members: int, n_rows: int) -> Scratch:
         np.empty((2, n_rows // QUAD, max(basis.n_inputs, packing.room) // WORD + 1), np.uint64),
         aligned_zeros(2, n_rows, packing.room),
         np.empty(lists, np.uint32),
-        np.empty(lists, np.float32),
         np.zeros(n_rows, np.int64),
     )
 
@@ -70,11 +67,15 @@ def find_pieces(feature: int, layout: np.ndarray, knots: np.ndarray, n_rows: int
             x = column[0, row]
             column[1, row] = x if (x >= 0) & (x < levels) else -ONE
         return
-    for start in range(0, n_rows, LANES):
-        values, passed = load(column, 0, start, LANES), zeros(LANES)
-        for knot in range(layout[feature, N_KNOTS]):
-            passed += where_at_least(values, knots[feature, knot], ONE)
-        store(column, 1, start, passed)
+    n_knots = layout[feature, N_KNOTS]
+    if n_rows <= LANES:
+        for row in range(n_rows):
+            column[1, row] = knots_passed(column[0, row], feature, n_knots, knots)
+        return
+    values, passed = load(column, 0, 0, WORD), zeros(WORD)
+    for knot in range(n_knots):
+        passed += where_at_least(values, knots[feature, knot], ONE)
+    store(column, 1, 0, passed)
 
 
 @inline

@@ -13,44 +13,23 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numba import float32, int32, int64, uint32, uint64
 
-from lazybag.encoding.basis import FIRST, LEVELS
+from lazybag.kernels.batch_inputs import level_row
 from lazybag.kernels.compile import inline, kernel, reads, writes
-from lazybag.kernels.objectives import ONE, ZERO, sigmoid
-from lazybag.kernels.predict_inputs import BIT, NONE, QUAD, WORD, Scratch, write_inputs
-from lazybag.kernels.products import first_row
-from lazybag.kernels.vectors import TILE, Vec, at_least, lanes_above, load, lowest_bit, store, totals, zeros
+from lazybag.kernels.objectives import ZERO, sigmoid
+from lazybag.kernels.predict_inputs import Scratch, write_inputs
+from lazybag.kernels.products import BIT, NONE, QUAD, WORD, first_row
+from lazybag.kernels.vectors import TILE, at_least, lanes_above, load, lowest_bit, store, totals, zeros
 from lazybag.model.packing import LANES, STRIP
 
 
 @inline
-def weighted_rows(
-    weights: np.ndarray, index: np.ndarray, value: np.ndarray, start: int, stop: int, unit: int, even: Vec
-) -> Vec:
-    """`even` plus one strip of the sum of a part of a list. Two sums keep both multipliers busy."""
-    n, count, odd = uint64(start + 1), uint64(stop), zeros(STRIP)
-    while n < count:
-        even += load(weights, index[n - uint64(1)], unit, STRIP) * value[n - uint64(1)]
-        odd += load(weights, index[n], unit, STRIP) * value[n]
-        n += uint64(2)
-    if n == count:
-        even += load(weights, index[n - uint64(1)], unit, STRIP) * value[n - uint64(1)]
-    return even + odd
-
-
-@inline
-def list_terms(
-    features: np.ndarray, row: int, layout: np.ndarray, numbers: bool, index: np.ndarray, value: np.ndarray
-) -> int:
-    """Without curves: list a row's levels and, if `numbers`, its numbers that are not zero. Return how many."""
+def list_levels(features: np.ndarray, row: int, layout: np.ndarray, listed: np.ndarray) -> int:
+    """Without curves: list the rows of weights of a row's levels. Return how many."""
     n = uint64(0)
     for feature in range(features.shape[1]):
-        x, first = features[row, feature], layout[feature, FIRST]
-        if layout[feature, LEVELS]:
-            index[n], value[n] = first + int32(x), ONE
-            n += uint64((x >= 0) & (x < layout[feature, LEVELS]))
-        else:
-            index[n], value[n] = first, x
-            n += uint64((x != 0) & numbers)
+        own = level_row(features, row, feature, layout)
+        listed[n] = own
+        n += uint64(own >= 0)
     return n
 
 
@@ -64,8 +43,8 @@ def add_listed(weights: np.ndarray, bias: int, n_rows: int, scratch: Scratch) ->
         for start in range(0, longest, WORD):
             for row in range(n_rows):
                 own = load(sums, row, unit, STRIP) if start else load(weights, bias, unit, STRIP)
-                stop = min(start + WORD, scratch.lengths[row])
-                own = weighted_rows(weights, scratch.terms[row], scratch.values[row], start, stop, unit, own)
+                for level in scratch.terms[row, start : min(start + WORD, scratch.lengths[row])]:
+                    own += load(weights, level, unit, STRIP)
                 store(sums, row, unit, own)
 
 
@@ -179,14 +158,13 @@ def score_rows(
     marks: Annotated[np.ndarray, writes(uint64, 3)],
     hidden: Annotated[np.ndarray, writes(float32, 3)],
     terms: Annotated[np.ndarray, writes(uint32, 2)],
-    values: Annotated[np.ndarray, writes(float32, 2)],
     lengths: Annotated[np.ndarray, writes(int64, 1)],
 ) -> None:
     """Write every member's scores for every row, with sigmoid units if `sigmoid_units` and otherwise ReLU.
 
     The arguments are not grouped, since numba accepts arrays sooner than tuples, and one row's time counts.
     """
-    scratch = Scratch(column, inputs, marks, hidden, terms, values, lengths)
+    scratch = Scratch(column, inputs, marks, hidden, terms, lengths)
     width, curved = members.shape[2], len(pieces) > 0
     apart = len(members) if curved else 1
     for start in range(0, len(features), len(inputs)):
@@ -195,7 +173,7 @@ def score_rows(
         n_marks = write_inputs(own, layout, knots, pieces, apart, n_rows, scratch)
         span, lone = max(n_inputs * (n_rows // QUAD) // (n_marks + 1), 1), len(own) == 1
         for row in range(n_rows if terms.shape[1] else 0):
-            lengths[row] = list_terms(own, min(row, len(own) - 1), layout, False, terms[row], values[row])
+            lengths[row] = list_levels(own, min(row, len(own) - 1), layout, terms[row])
             n_listed += lengths[row]
         for member in range(len(members)):
             weights, offset = members[member], member if curved else 0

@@ -77,6 +77,7 @@ SPARE_KINDS = (
     replace(FINE, name="sharp", depth=1, bins=400, rank=1, lasso=0.3, curve_lasso=0.02, curve_prior=0.3),
     replace(FINE, name="straight", dropout=0.05, lasso=0.5, curve_lasso=0.5, rate=0.012),
     replace(FINE, name="shallow", width=128, depth=1, dropout=0.15),
+    replace(FINE, name="noisy", width=128, dropout=0.5, lasso=0.1, rate=0.008),
 )
 # Without priors, since there is no luck in a teacher's answers.
 STUDENT = Kind(

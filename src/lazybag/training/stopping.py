@@ -16,9 +16,11 @@ NEAR_CHANCE = 0.97
 class Patience:
     """Says when a loss has stopped falling. `chance` is the loss of always answering with the class shares."""
 
-    def __init__(self, n_rows: int, chance: float, least_steps: float = 0) -> None:
+    def __init__(self, n_rows: int, chance: float, least_steps: float = 0, leisurely: bool = False) -> None:
         self._loss, self._steps, self._gain = inf, 0, GAIN * smallness(n_rows) ** 0.4
-        self._chance, self.least_steps = chance, least_steps
+        self._chance, self.least_steps, self._patience = chance, least_steps, PATIENCE
+        if leisurely:  # twice the time, for up to 0.6% less log loss on a noisy table
+            self._gain, self._patience = self._gain / 12, 2
 
     @property
     def waits(self) -> float:
@@ -28,4 +30,4 @@ class Patience:
     def is_over(self, loss: float, steps: int) -> bool:
         if loss + FLOOR < (self._loss + FLOOR) * (1 - self._gain):
             self._loss, self._steps = loss, steps
-        return steps >= max(PATIENCE * self._steps + GRACE, self.waits)
+        return steps >= max(self._patience * self._steps + GRACE, self.waits)

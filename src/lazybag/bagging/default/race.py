@@ -32,6 +32,7 @@ from lazybag.utils.limits import MAX_WEIGHTS, check_limit
 from lazybag.utils.progress import Progress
 
 MAX_WAVES = 6  # times that a kind can enter
+LEISURE = 20  # with time for so many more kinds, the next one is given longer to improve
 PROBE = 3  # steps by which the pace is first measured
 LAGGING, LAG_STEPS = 0.2, 150  # a kind with a smaller share of the mix after so many steps stops
 FAIR_STEPS, FAIR_EPOCHS = 60, 6  # another kind starts only if time allows each both of these
@@ -98,9 +99,10 @@ class Race:
                 f"time_limit allowed only {self.candidates[0].trained} steps, so the model is weak. Give it more time."
             )
         for place, wave, earlier in self._later_candidates():
-            if self._steps_left(1) < max(candidate.steps for candidate in self.candidates):
+            fits = self._steps_left(1) / max(candidate.steps for candidate in self.candidates)
+            if fits < 1:
                 break
-            candidate = self._enter(place, wave)
+            candidate = self._enter(place, wave, fits > LEISURE)
             if sum(own.n_weights for own in (*self.candidates, candidate)) > MAX_WEIGHTS:
                 break
             points = list(self._race([candidate]))
@@ -120,7 +122,7 @@ class Race:
             for candidate in prune(self.candidates, self.calibrator)[0]:
                 yield self.candidates.index(candidate), wave, candidate
 
-    def _enter(self, place: int, wave: int = 0) -> Candidate:
+    def _enter(self, place: int, wave: int = 0, leisurely: bool = False) -> Candidate:
         data, kind = self.data, self.kinds[place].for_table(self.data.n_classes, *self.data.features.shape)
         architecture = Architecture(
             kind, binned_basis(data.levels, self.ordered, kind.bins, kind.rank), data.n_classes, self.batch, data.signs
@@ -133,9 +135,8 @@ class Race:
             Split((first + at // self.n_folds) % len(data.folds), at % self.n_folds) for at in range(self.n_members)
         ]
         starts = [(architecture, np.random.default_rng([self.seed, wave, place, at])) for at in range(self.n_members)]
-        return Candidate(
-            architecture, splits, starts, Patience(self.n_rows, self.calibrator.chance, architecture.steps_to_select)
-        )
+        patience = Patience(self.n_rows, self.calibrator.chance, architecture.steps_to_select, leisurely)
+        return Candidate(architecture, splits, starts, patience)
 
     def _steps_left(self, n_running: int) -> float:
         """For each of so many kinds, with enough set aside to score every row twice more for each that has entered."""
@@ -165,14 +166,12 @@ class Race:
             steps, loss = running[0].trained, mix.loss if mix else candidates[0].loss
             self.progress(self.budget.share_done(), f"step {steps:,}, {self.calibrator.measure} {loss:.4f}")
             yield [steps, loss, share]
+            if mix is None:
+                continue
             if patience.is_over(loss, steps):
                 break
-            for candidate, weight in zip(candidates, mix.weights if mix else (), strict=False):
-                if (
-                    mix
-                    and weight < LAGGING * mix.weights[:-1].sum()
-                    and steps > max(LAG_STEPS, candidate.patience.waits)
-                ):
+            for candidate, weight in zip(candidates, mix.weights[:-1], strict=True):
+                if weight < LAGGING * mix.weights[:-1].sum() and steps > max(LAG_STEPS, candidate.patience.waits):
                     candidate.trainers = []
         for candidate in candidates:
             candidate.trainers = []
