@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.data import UNTUNED, coded_columns, field_names, load_table, time_column, train_and_test
 from benchmarks.peers import as_categories, pytabkit, text_columns
 from benchmarks.records import ROOT, fill_in, markdown
-from benchmarks.trial import read_arguments, run
+from benchmarks.trial import read_arguments, run, warm_up
 from lazybag import LazyBagRegressor
 
 RESULTS = ROOT / "benchmarks/results/regression.jsonl"
@@ -46,6 +46,7 @@ def measure(model: str, table: str, split: int, later: bool) -> dict[str, Any]:
         estimator = PEERS[model.removesuffix("-conformal")](X, split)
     if model == CONFORMAL:
         held, train = np.split(np.random.default_rng(split).permutation(train), [len(train) // 5])
+    warm_up(model.removesuffix("-conformal"))
     with threadpool_limits(1):
         cpu = process_time()
         answers = estimator.fit(X.iloc[train], y[train]).predict(X.iloc[test])

@@ -23,6 +23,8 @@ from lazybag import LazyBagClassifier
 
 def warm_up(model: str) -> None:
     """A forked child copies each page that it first touches, which would add 0.1 s to a quick model's time."""
+    if model in ALL_PEERS and model not in ("catboost", "lightgbm"):
+        return
     X, y = load_table("sklearn-iris")
     estimator = ALL_PEERS[model](X, y, 0) if model in ALL_PEERS else LazyBagClassifier(n_jobs=1)
     estimator.fit(X, y).predict_proba(X)
@@ -42,8 +44,7 @@ def trial(
     else:
         types = dict.fromkeys(coded_columns(table), "category") | settings.pop("column_types", {})
         estimator = LazyBagClassifier(n_jobs=1, random_state=split, column_types=types, **settings)
-    if model in ("catboost", "lightgbm") or model not in ALL_PEERS:
-        warm_up(model)
+    warm_up(model)
     with threadpool_limits(1):
         cpu, wall = process_time(), perf_counter()
         estimator.fit(train_X, y[train])
