@@ -92,11 +92,16 @@ class CompiledBag:
         ends = np.cumsum([0, *(own.shape[0] for own in self._scorers)]).tolist()
         self._places = [slice(*span) for span in pairwise(ends)]
         self._shape = ends[-1], self._scorers[0].shape[1]  # only a lone stack is ever joined
-        self._fixed = bag.member_weights, bag.head.offset, bag.head.counts_votes, bag.head.mixes
+        self._bag = bag
 
     def __call__(self, features: np.ndarray, proba: np.ndarray) -> None:
         scores = new_scores(*self._shape, len(features))
         for own, place in zip(self._scorers, self._places, strict=True):
             own.write(features, scores[place])
-        mixed, sums = np.empty((proba.shape[1], MIXED_TOGETHER)), np.empty((2, proba.shape[1], LANES), np.float32)
-        answer(self._scorers[0].by_member(scores), *self._fixed, mixed, sums, proba)
+        mix(self._bag, self._scorers[0].by_member(scores), proba)
+
+
+def mix(bag: Bag, scores: np.ndarray, proba: np.ndarray) -> None:
+    """Write the probabilities, from scores laid out by `new_scores`."""
+    mixed, sums = np.empty((proba.shape[1], MIXED_TOGETHER)), np.empty((2, proba.shape[1], LANES), np.float32)
+    answer(scores, bag.member_weights, bag.head.offset, bag.head.counts_votes, bag.head.mixes, mixed, sums, proba)

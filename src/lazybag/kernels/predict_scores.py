@@ -142,6 +142,29 @@ def output_layer(weights: np.ndarray, hidden: np.ndarray, start: int, n_rows: in
                 store(scores, k, start + row, before + totals(own, a, b, c, d))
 
 
+@inline
+def finish(
+    weights: np.ndarray,
+    n_inputs: int,
+    depth: int,
+    sigmoid_units: bool,
+    lone: bool,
+    start: int,
+    n_rows: int,
+    hidden: np.ndarray,
+    marks: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """From the first layer's units, in `hidden[0]`, to one member's scores from `start` on."""
+    width = weights.shape[1]
+    for at in range(1, depth):
+        first, below = first_row(at, n_inputs, width), hidden[1 - at % 2]
+        mark_units(below, n_rows, marks)
+        layer = LayerPass(weights[first : first + width + 1], below, 1, 0, marks, 1, False, hidden[at % 2])
+        write_units(layer, sigmoid_units, lone, n_rows)
+    output_layer(weights, hidden[1 - depth % 2], start, n_rows, scores)
+
+
 @kernel
 def score_rows(
     features: Annotated[np.ndarray, reads(float32, 2, "A")],
@@ -165,7 +188,7 @@ def score_rows(
     The arguments are not grouped, since numba accepts arrays sooner than tuples, and one row's time counts.
     """
     scratch = Scratch(column, inputs, marks, hidden, terms, lengths)
-    width, curved = members.shape[2], len(pieces) > 0
+    curved = len(pieces) > 0
     apart = len(members) if curved else 1
     for start in range(0, len(features), len(inputs)):
         own = features[start : start + len(inputs)]
@@ -181,9 +204,4 @@ def score_rows(
                 add_listed(weights, n_inputs, n_rows, scratch)
             layer = LayerPass(weights[: n_inputs + 1], inputs, apart, offset, marks[0], span, n_listed > 0, hidden[0])
             write_units(layer, sigmoid_units, lone, n_rows)
-            for at in range(1, depth):
-                first, below = first_row(at, n_inputs, width), hidden[1 - at % 2]
-                mark_units(below, n_rows, marks[1])
-                layer = LayerPass(weights[first : first + width + 1], below, 1, 0, marks[1], 1, False, hidden[at % 2])
-                write_units(layer, sigmoid_units, lone, n_rows)
-            output_layer(weights, hidden[1 - depth % 2], start, n_rows, scores[member])
+            finish(weights, n_inputs, depth, sigmoid_units, lone, start, n_rows, hidden, marks[1], scores[member])
