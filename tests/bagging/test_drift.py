@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import log_loss
 
 from lazybag import LazyBagClassifier
-from lazybag.bagging import drift
+from lazybag.bagging import drift, fit
 
 
 def walk(step, seed, n_rows=6000):
@@ -43,3 +43,18 @@ def test_relabelling_gives_the_new_shares_by_the_fewest_changes():
     changed = drift.relabelled(labels, np.tile(before, (len(labels), 1)), np.tile(after, (len(labels), 1)))
     assert np.bincount(changed) / len(labels) == pytest.approx(after, abs=0.01)
     assert np.mean(changed != labels) == pytest.approx(0.2, abs=0.01)
+
+
+def test_hedging_keeps_the_winner_of_the_papers_vote(monkeypatch):
+    seen, hedged = [], fit.hedged
+
+    def spy(data, outcome, *others):
+        seen.extend([outcome, (found := hedged(data, outcome, *others))[0]])
+        return found
+
+    monkeypatch.setattr(fit, "hedged", spy)
+    X, y, _ = walk(1.5, 0, 1500)
+    LazyBagClassifier("paper", width=4, n_members=8, max_epochs=10, random_state=0).fit(X, y)
+    before, after = seen
+    assert after.bag.stacks[0].weight < 0.9 * before.bag.stacks[0].weight
+    assert np.array_equal(after.oob.argmax(axis=1), before.oob.argmax(axis=1))

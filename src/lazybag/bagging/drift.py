@@ -7,6 +7,7 @@ import numpy as np
 
 from lazybag.bagging.outcome import Outcome
 from lazybag.bagging.timeline import PERIODS, Timeline
+from lazybag.model.bag import Bag
 from lazybag.model.heads import softmax
 from lazybag.model.metrics import log_loss
 from lazybag.training.rows import Rows
@@ -18,7 +19,7 @@ AHEAD = 2  # periods, by which the usual later row is taken to follow the last
 # within training. On 14 tables in order of time, each cut at several places, 4 to 6 did equally well.
 WANDER = 6
 FLEETING = 2  # more variance, times the share of the log loss that knowing the moment takes away
-LUCK = 1.5  # times the variance that chance alone gives the periods, which does not count
+LUCK = 2.2  # times the variance that chance alone gives the periods does not count. Chance passes it one time in 20.
 FLOOR = 0.01  # added to a log loss, so that a solved table shows no such share
 MOST_WANDER = 4.0  # a variance of log odds
 
@@ -63,7 +64,7 @@ def at_last_level(data: Rows, outcome: Outcome, timeline: Timeline) -> Outcome:
         return outcome
     true = 1 - 1 / len(each)  # each period was compared with the others alone, which magnifies its offsets
     before, oob = (line - AHEAD * (line[1] - line[0]) * true)[each.argmax(axis=0)], outcome.oob.copy()
-    oob[rows] = softmax(_logs(oob[rows]) + before[:, None] * last)
+    oob[rows] = _answers(bag, _logs(oob[rows]) + before[:, None] * last, oob[rows])
     return outcome._replace(bag=replace(bag, head=replace(bag.head, offset=bag.head.offset + true * last)), oob=oob)
 
 
@@ -89,7 +90,7 @@ def hedged(data: Rows, outcome: Outcome, main: Outcome, timeline: Timeline) -> t
         shift += _logs(totals) - _logs(weights @ softmax(scores[rows] + shift))
     stacks = tuple(replace(stack, weight=factor * stack.weight) for stack in bag.stacks)
     bag = replace(bag, stacks=stacks, head=replace(bag.head, offset=factor * bag.head.offset + shift))
-    oob = softmax(scores + shift)
+    oob = _answers(bag, scores + shift, outcome.oob)
     return outcome._replace(bag=bag, oob=oob), relabelled(data.labels, outcome.oob, oob)
 
 
@@ -99,6 +100,11 @@ def relabelled(labels: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.
     gained = np.maximum(after - before, 0).cumsum(axis=1)
     others = (gained > choose[:, None] * gained[:, -1:]).argmax(axis=1)
     return np.where(leave * before[own] > after[own], others, labels).astype(labels.dtype)
+
+
+def _answers(bag: Bag, scores: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """From scores that include the offset. If the bag goes by its votes, the class that won `before` still wins."""
+    return bag.head.answer(scores - bag.head.offset, before)
 
 
 def _logs(proba: np.ndarray) -> np.ndarray:

@@ -73,7 +73,7 @@ class LazyBagClassifier(ClassifierParameters, Classifier, TableBag):
     time_column_ : str or None
     summary_ : dict
         The facts that `report` shows without rows. ``"oob"`` has the figures for new rows from within the
-        training period and, with a time column, ``"later"`` has those for rows after it.
+        training period and, with a time column, ``"later"`` has a forecast of those for rows after it.
 
     Examples
     --------

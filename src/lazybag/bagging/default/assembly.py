@@ -7,7 +7,7 @@ from lazybag.bagging.default.candidate import Candidate, gather, score_left_out
 from lazybag.bagging.outcome import Outcome
 from lazybag.bagging.workers import Workers
 from lazybag.model.bag import Bag
-from lazybag.model.kinds import KINDS, smallness
+from lazybag.model.kinds import KINDS, SPARE_KINDS, smallness
 from lazybag.model.packing import pack
 from lazybag.model.summary import LearningCurve, Trial
 
@@ -19,10 +19,11 @@ FEW_ROWS = 500  # too few to see such a gain: trying costs 3% of the log loss
 def prune(candidates: list[Candidate], calibrator: Calibrator) -> tuple[list[Candidate], Mix]:
     """The kinds that add something out of bag, and their mix. Where time was spent on spare kinds, little is enough."""
     kept, mix = list(candidates), calibrator.fit([candidate.leads for candidate in candidates])
+    spare = any(own.architecture.kind.name == SPARE_KINDS[0].name for own in candidates)
     while len(kept) > 1:
         weights = mix.weights[:-1]
         slight = weights.min() <= LEAST_SHARE * min(len(KINDS) / len(kept), 1) * weights.sum()
-        if not slight and (calibrator.n_rows < FEW_ROWS or len(candidates) > len(KINDS)):
+        if not slight and (calibrator.n_rows < FEW_ROWS or spare):
             break
         doubtful = [len(kept) - 1 - weights[::-1].argmin()] if slight else range(len(kept))
         fewer = [kept[:at] + kept[at + 1 :] for at in doubtful]
