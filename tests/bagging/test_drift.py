@@ -53,8 +53,8 @@ def test_hedging_keeps_the_winner_of_the_papers_vote(monkeypatch):
         return found
 
     monkeypatch.setattr(fit, "hedged", spy)
-    X, y, _ = walk(1.5, 0, 1500)
-    LazyBagClassifier("paper", width=4, n_members=8, max_epochs=10, random_state=0).fit(X, y)
+    X, y, _ = walk(0.7, 0, 1500)
+    LazyBagClassifier("paper", width=4, n_members=8, max_epochs=80, random_state=0).fit(X, y)
     before, after = seen
     assert after.bag.stacks[0].weight < 0.9 * before.bag.stacks[0].weight
     assert np.array_equal(after.oob.argmax(axis=1), before.oob.argmax(axis=1))
