@@ -223,3 +223,13 @@ def test_days_written_as_numbers_are_the_time(as_type):
     assert np.array_equal(found.predict_proba(numbers), plain.predict_proba(X))
     amounts = X.assign(sold=np.random.default_rng(0).integers(20_000_000, 20_300_000, 300))
     assert new_bag(width=4, max_epochs=1).fit(amounts, y).time_column_ is None
+
+
+@pytest.mark.parametrize("form", ["%Y-%m", "%Y/%m", "%m/%Y", "%b %Y", "%B %Y", "%b-%Y"])
+def test_months_without_a_day_are_the_time(form):
+    X, y, _ = sales(600)
+    months = X.assign(sold=X.sold.dt.to_period("M").dt.start_time)
+    written = months.assign(sold=months.sold.dt.strftime(form))
+    found, expected = (new_bag(max_epochs=3).fit(own, y) for own in (written, months))
+    assert found.time_column_ == "sold"
+    assert np.array_equal(found.predict_proba(written), expected.predict_proba(months))

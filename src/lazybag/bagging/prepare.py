@@ -18,7 +18,7 @@ from lazybag.bagging.timeline import Timeline, find_timeline
 from lazybag.encoding.column_types import chosen_types
 from lazybag.encoding.encoder import Encoder, fit_encoder, warn_of_columns
 from lazybag.encoding.labels import as_amounts, as_vector, distinct, encode_labels, quartiles, row_weights
-from lazybag.encoding.scaling import Scaling
+from lazybag.encoding.scaling import Scaling, is_enriched
 from lazybag.model.amounts import Amount
 from lazybag.model.choice import Choice, usual_choice
 from lazybag.model.metrics import fingerprint
@@ -81,7 +81,7 @@ def prepare(
         encoder, features = scaling, scaling.transform(kept)
     else:
         encoder, features = fit_encoder(kept, scaling, column_types, n_threads, keep)
-        if scaling == "range":  # or else `prepare_bag` may still find a use for a column
+        if not is_enriched(scaling):  # or else `prepare_bag` may still find a use for a column
             warn_of_columns(encoder)
     rows = Rows(features, labels, weights, encoder.levels, 2 if classes is None else len(classes))
     if classes is None:
@@ -157,7 +157,7 @@ def _copies(rows: Rows, scorer: Scorer) -> np.ndarray | None:
 def _packed(table: Table, settings: Settings) -> Table:
     """A setting that names a column needs it to stand alone, as do the papers' nets."""
     names_one = settings.column_types or settings.monotonic or settings.time_column not in (None, "auto")
-    if table.sparse is None or not is_thin(table.sparse) or settings.rules.scaling == "range":
+    if table.sparse is None or not is_thin(table.sparse) or not is_enriched(settings.rules.scaling):
         return table
     if names_one:
         warn_of_dense()
@@ -174,9 +174,9 @@ def _enriched(prepared: Prepared, scorer: Scorer, deadline: float, barred: list[
     started = monotonic()
     features, final = scorer.fit(prepared.rows, deadline)
     encoder, rows = scorer.encoder, prepared.rows._replace(features=features, levels=scorer.encoder.levels)
-    if encoder.scaling != "range":
+    if is_enriched(encoder.scaling):
         warn_of_columns(encoder)
-    if encoder.scaling != "range" and encoder.sparse is None and monotonic() < deadline:
+    if is_enriched(encoder.scaling) and encoder.sparse is None and monotonic() < deadline:
         encoder, more = add_differences(_counted_table(prepared), encoder, rows, barred)
         if encoder.differences:
             rows, final = (

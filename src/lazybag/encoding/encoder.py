@@ -16,7 +16,7 @@ from lazybag.encoding.combinations import Combinations
 from lazybag.encoding.difference import Difference, with_differences
 from lazybag.encoding.lookup import SCORE
 from lazybag.encoding.number import Number
-from lazybag.encoding.scaling import SAMPLE, Feature, Part, Scaler, Scaling, Values, infinity_error
+from lazybag.encoding.scaling import SAMPLE, Feature, Part, Scaler, Scaling, Values, infinity_error, is_enriched
 from lazybag.encoding.sparse import Sparse
 from lazybag.tables.frames import Table, as_table
 from lazybag.tables.infer import IDENTIFIES, Inspector, find_name
@@ -219,7 +219,7 @@ def fit_encoder(
     """The encoder of a training table, and the table's features. No column in `keep` is taken for an identifier."""
     check_unique(table.names)
     chosen = chosen_types(table.names, column_types)
-    if scaling == "range" and "text" in chosen.values():
+    if not is_enriched(scaling) and "text" in chosen.values():
         raise ValueError(
             "Only the default recipe reads text. Use it, or give the column the type 'category' or 'ignored'."
         )
@@ -257,8 +257,8 @@ def warn_of_columns(encoder: Encoder) -> None:
         if notes := [f"{column.name!r} ({column.note})" for column in noted if column.type == kind]:
             warn(f"{heading}: {some(notes, 40)}.")
     if keys := [column.name for column in encoder.columns if column.note == IDENTIFIES and column.type == "ignored"]:
-        words = ", and no words in it were found to help" * (encoder.scaling == "robust")
-        example = ", such as 'text'," * (encoder.scaling == "robust")
+        words = ", and no words in it were found to help" * is_enriched(encoder.scaling)
+        example = ", such as 'text'," * is_enriched(encoder.scaling)
         warn(f"Ignored {listed(keys)}: such a column {IDENTIFIES}{words}. Give it a type{example} to use it.")
     if not encoder.features:
         warn("No column is of any use, so the model can only give one answer to all.")

@@ -18,6 +18,11 @@ KNEE = 2.0  # robust scaling is linear for about this many quartile ranges, then
 SIGN = np.array(2**63, dtype=np.uint64)
 
 
+def is_enriched(scaling: Scaling) -> bool:
+    """Whether a table scaled so gets words, scores and differences too. The papers' nets take its columns alone."""
+    return scaling == "robust"
+
+
 class Feature(NamedTuple):
     """One entry of an encoded row: ``(value - centre) * factor``, or `fill` for a gap."""
 

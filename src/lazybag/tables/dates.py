@@ -28,6 +28,7 @@ ZONES |= {"aedt": 11, "edt": -4, "est": -5, "cdt": -5, "cst": -6, "mdt": -6, "ms
 ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d|$)|(?:19|20)\d{6}(?:T\d|$)")
 PLACE = re.compile(r"(.+:\d\d(?:\.\d+)?(?: ?[AP]M)?(?<![+-]\d\d:\d\d)) ([A-Z][A-Za-z]+(?:/[A-Z][\w-]+){1,2})")
 YEAR_LAST = re.compile(r"((?:[a-z]{3} )?[a-z]{3}) +(\d\d?) (\d\d:.*) (\d{4})")  # as C and Unix write it
+MONTH_ALONE = re.compile(r"((?:19|20)\d\d)[-/](\d\d)|(\d\d?(?=/)|[a-z]{3,9})[-/ ]((?:19|20)\d\d)", re.ASCII)
 WRITTEN = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?P<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/.]|\.? )"
@@ -62,6 +63,8 @@ def parse_date(spelling: str, style: str) -> float | None:
             except ValueError:
                 pass  # an ISO date with a written time, such as 9:30 PM
         text = text.lower()
+        if month := MONTH_ALONE.fullmatch(text):  # which stands for its first day
+            text = f"{month[1] or month[4]}-{month[2] or month[3]}-1"
         match = WRITTEN.fullmatch(last.expand(r"\1 \2 \4 \3") if (last := YEAR_LAST.fullmatch(text)) else text)
         return _written_date(match, style) if match else None
     except (ValueError, KeyError, OverflowError, OSError):

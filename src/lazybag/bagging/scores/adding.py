@@ -17,7 +17,7 @@ from lazybag.bagging.scores.words import shared_letters, word_design
 from lazybag.encoding.category import Category
 from lazybag.encoding.column import ColumnEncoder
 from lazybag.encoding.encoder import Encoder
-from lazybag.encoding.scaling import SAMPLE, sample_rows
+from lazybag.encoding.scaling import SAMPLE, is_enriched, sample_rows
 from lazybag.encoding.text import Text
 from lazybag.encoding.tokens import Tokens, tokenise
 from lazybag.tables import frames
@@ -53,7 +53,7 @@ class Scorer:
         self._levels: tuple[Levels, Fitted] | None = None
         self._places = {own.column: at for at, own in enumerate(encoder.features) if own.part == "code"}
         self._codes = {column: features[:, at] for column, at in self._places.items()}
-        scored = range(len(encoder.columns) if encoder.scaling == "robust" else 0)  # the papers' nets have no scores
+        scored = range(len(encoder.columns) if is_enriched(encoder.scaling) else 0)
         self._categories = read_levels(table, {at: encoder.columns[at] for at in scored}, self._codes)
         raws = {at: table.column(at) for at in scored if self._may_be_text(at)}
         self._texts = {
