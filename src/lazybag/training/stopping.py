@@ -16,9 +16,15 @@ NEAR_CHANCE = 0.97
 class Patience:
     """Says when a loss has stopped falling. `chance` is the loss of always answering with the class shares."""
 
-    def __init__(self, n_rows: int, chance: float, least_steps: float = 0, leisurely: bool = False) -> None:
+    def __init__(
+        self, n_rows: int, chance: float, least_steps: float = 0, leisurely: bool = False, labelled: bool = True
+    ) -> None:
         self._loss, self._steps, self._gain = inf, 0, GAIN * smallness(n_rows) ** 0.2
         self._chance, self.least_steps, self._patience = chance, least_steps, PATIENCE
+        if (
+            not labelled
+        ):  # a regression's error creeps down for long. This saves a quarter of its time, for 0.1% of that.
+            self._gain *= 2
         if leisurely:  # twice the time, for up to 0.6% less log loss on a noisy table
             self._gain, self._patience = self._gain / 6, 2
 

@@ -135,8 +135,11 @@ class Race:
             Split((first + at // self.n_folds) % len(data.folds), at % self.n_folds) for at in range(self.n_members)
         ]
         starts = [(architecture, np.random.default_rng([self.seed, wave, place, at])) for at in range(self.n_members)]
-        patience = Patience(self.n_rows, self.calibrator.chance, architecture.steps_to_select, leisurely)
+        patience = self._patience(architecture.steps_to_select, leisurely)
         return Candidate(architecture, splits, starts, patience)
+
+    def _patience(self, least_steps: float, leisurely: bool = False) -> Patience:
+        return Patience(self.n_rows, self.calibrator.chance, least_steps, leisurely, not self.data.link)
 
     def _steps_left(self, n_running: int) -> float:
         """For each of so many kinds, with enough set aside to score every row twice more for each that has entered."""
@@ -153,7 +156,7 @@ class Race:
     def _race(self, candidates: list[Candidate]) -> Iterator[list[float]]:
         """Train these until they stop. Yield each round's steps, log loss and share of rows backpropagated."""
         least_steps = max(candidate.patience.least_steps for candidate in candidates)
-        patience, mix = Patience(self.n_rows, self.calibrator.chance, least_steps), None
+        patience, mix = self._patience(least_steps), None
         while running := [candidate for candidate in candidates if candidate.trainers]:
             steps = max(candidate.trained for candidate in running)
             wanted = max(self.least_steps, GROWTH * steps)
