@@ -11,7 +11,7 @@ from conftest import lazybag, new_bag, served
 
 from lazybag import LazyBagRegressor, NetClassifier, load
 from lazybag.bagging.copies.prose import find_prose_copies
-from lazybag.bagging.scores import linear
+from lazybag.bagging.scores import levels, linear
 from lazybag.bagging.scores.linear import Design, Folds, cross_fit, sparse
 from lazybag.encoding.tokens import tokenise
 from lazybag.export.model_file import ModelFileError, from_bytes, to_bytes
@@ -319,3 +319,14 @@ def test_broken_text_and_large_categories_are_named(table, column, broken, words
         bag.predict(new)
     with pytest.warns(UserWarning, match=f"'{column}' no longer looks.*{words}"):
         bag.predict(new.assign(**{column: broken(new[column])}))
+
+
+def test_a_long_table_pairs_fewer_columns(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(120, size=(2000, 6))).add_prefix("c").astype(str).radd("level ")
+    sizes, made = [], levels.Levels
+    monkeypatch.setattr(levels, "Levels", lambda found, terms: sizes.append(len(terms)) or made(found, terms))
+    for most in (2**23, 3 * 3 * 1000, 100):
+        monkeypatch.setattr(levels, "MOST_PAIRS", most)
+        new_bag(max_epochs=1).fit(X, rng.integers(2, size=2000))
+    assert sizes == [6, 6 + 15, 6, 6 + 3, 6]

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import combinations
+from math import isqrt
 from time import monotonic
 
 import numpy as np
@@ -18,6 +19,7 @@ from lazybag.tables.schema import Column
 
 LARGE = 100  # levels. The nets learn fewer by themselves.
 PAIRED, LEAST_PAIRED = 8, 3  # the most columns that are paired, and the fewest levels of one
+MOST_PAIRS = 2**23  # in all rows together, at about 80 bytes each. A longer table pairs fewer columns.
 # Rows that a level needs to keep its code beside scores. From both, a net can work out what the labels of the level's
 # rows in each fold add up to. With every code kept, that put 0.7 points on the out-of-bag accuracy.
 CODED = 100
@@ -73,7 +75,8 @@ def find_levels(found: Categories, folds: Folds, judge: Judge) -> tuple[Levels, 
     large, best = [at for at, (_, levels) in found.items() if levels.max() >= LARGE], None
     if not large:
         return None
-    largest = sorted(found, key=lambda at: -found[at][1].max())[:PAIRED]
+    n_paired = min(PAIRED, isqrt(2 * MOST_PAIRS // len(folds.own)))
+    largest = sorted(found, key=lambda at: -found[at][1].max())[:n_paired]
     alone = [(at, at) for at in large]
     pairs = [*((at, at) for at in largest if at not in large), *combinations(largest, 2)]
     for terms in [alone, alone + pairs][: 1 + bool(pairs)]:
