@@ -35,6 +35,7 @@ from lazybag.utils.checks import check_number, listed, warn
 from lazybag.utils.progress import Progress, quiet
 
 FEW_GROUPS = 20
+LEAST_SECONDS = 0.08  # of training, whatever the limit. Less can leave a small table's nets all but untrained.
 
 
 def seed_from(random_state: Any) -> int:
@@ -55,7 +56,7 @@ def fit_model(
     import_module(settings.rules.module)
     # Loading the kernels is outside the limit. Preparing counts once, and its encoding half again for summing up.
     deadline = monotonic() + 0.97 * (settings.time_limit or inf) - 1.5 * preparing + 0.5 * prepared.scoring
-    schedule = Schedule(prepared, seed, deadline, progress)
+    schedule = Schedule(prepared, seed, max(deadline, monotonic() + LEAST_SECONDS), progress)
     return conclude(prepared, settings, schedule.fit("main", prepared.rows, settings), schedule)
 
 
