@@ -7,9 +7,9 @@ from typing import Any
 from lazybag.encoding.basis import MAX_RANK
 from lazybag.model.objectives import Objective
 
-# Visits at which a row is passed over, by how often running it needed no update. This saves a seventh of the time,
-# and up to a half on a table that is nearly solved. Twice as long cost 1% of log loss.
-RESTS = (0, 0, 1, 1, 2, 2, 3, 3, 4, 5, 6, 7)
+# Visits at which a row is passed over, by how often running it needed no update. Twice as long saved a little more
+# time, and cost a table that is nearly solved 2% of its log loss.
+RESTS = (0, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 4)
 
 
 @dataclass(frozen=True)

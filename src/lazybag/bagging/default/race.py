@@ -34,7 +34,7 @@ from lazybag.utils.progress import Progress
 MAX_WAVES = 6  # times that a kind can enter
 LEISURE = 20  # with time for so many more kinds, the next one is given longer to improve
 PROBE = 3  # steps by which the pace is first measured
-LAGGING, LAG_STEPS = 0.1, 150  # a kind with a smaller share of the mix after so many steps stops
+LAGGING, LAG_STEPS = 0.2, 150  # a kind with a smaller share of the mix after so many steps stops
 FAIR_STEPS, FAIR_EPOCHS = 60, 6  # another kind starts only if time allows each both of these
 
 
