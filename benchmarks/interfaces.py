@@ -1,6 +1,6 @@
 """Each feature through each interface, beside CatBoost and LightGBM where they do the same job.
 
-The tables are generated. Everything in this process runs on one thread, unless its row says otherwise.
+The tables are generated. Everything in this process runs on one thread.
 """
 
 import os
@@ -113,8 +113,6 @@ def bag_times(shape: str, recipe: str, folder: str) -> dict[str, float]:
     found |= {f"{job}|{recipe}": timed(work) for job, work in jobs.items()}
     found |= onnx_times(folder, many, recipe)
     if recipe == "default":
-        both, rows = load(path).set_params(n_jobs=2), forms(many)["pandas"]
-        found["predict 100,000, pandas|default, two threads"] = timed(lambda: both.predict_proba(rows))
         bag.explain(many[:1])  # which may compile a kernel
         found["explain 1,000|default"] = timed(lambda: bag.explain(many[:EXPLAINED]))
         started, net = perf_counter(), bag.distill(X)

@@ -134,7 +134,7 @@ def test_a_bad_setting_is_named(settings):
 
 
 def test_spare_time_buys_members_and_no_time_still_gives_a_bag(recipe, monkeypatch):
-    monkeypatch.setattr(fitting, "LEAST_SECONDS", 0)  # in which so small a table might be trained in full
+    monkeypatch.setattr("lazybag.bagging.fit.LEAST_SECONDS", 0)  # in which this table might be trained in full
     X, y = blobs(4000, 6, 3, spread=2)
     with pytest.warns(UserWarning, match="allowed only"):
         hurried = new_bag(recipe, time_limit=0.001).fit(X, y)
