@@ -51,7 +51,7 @@ class Walker:
             edges = np.append(stack.basis.layout[self._firsts, FIRST_INPUT], stack.basis.n_inputs).astype(np.int64)
             width = members.shape[2]
             parts, hidden = aligned_zeros(len(self._starts) + 1, len(edges), width), aligned_zeros(2, WORD, width)
-            marks = np.empty((WORD // QUAD, width // WORD), np.uint64)
+            marks = np.empty((WORD, width // WORD), np.uint64)
             inputs, depth = np.ascontiguousarray(dense_inputs(stack, rows)), len(stack.layers) - 1
             score_paths(inputs, edges, self._orders, members, depth, scores[first:stop], parts, hidden, marks)
         mix(bag, scores, proba)

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,13 @@ class Predictor:
 
     def from_values(self, n_rows: int, values_of: Values, n_jobs: int | None = None) -> np.ndarray:
         """Each block of rows is encoded and then answered, so a table's features are never all held."""
-        return self._in_blocks(n_rows, partial(self.model.encoder.scaler.scale, values_of), n_jobs)
+        turn = Lock()  # threads that encode at the same time only pass the GIL to and fro
+
+        def features_of(rows: slice) -> np.ndarray:
+            with turn:
+                return self.model.encoder.scaler.scale(values_of, rows)
+
+        return self._in_blocks(n_rows, features_of, n_jobs)
 
     def from_features(self, features: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         return self._in_blocks(len(features), features.__getitem__, n_jobs)

@@ -29,7 +29,7 @@ class Scratch(NamedTuple):
 
     column: np.ndarray  # float32 (2, 64): one feature's values, and which of its pieces each is on
     inputs: np.ndarray  # float32 (rows, inputs * members): or once for all members, without curves
-    marks: np.ndarray  # uint64 (2, quads, words): for the inputs, and for hidden units
+    marks: np.ndarray  # uint64 (2, rows, words): for the inputs, by quads, and for hidden units
     hidden: np.ndarray  # float32 (2, rows, width): layers take turns
     terms: np.ndarray  # uint32 (rows, room): without curves, the list of each row's levels
     lengths: np.ndarray  # int64 (rows,)
@@ -43,7 +43,7 @@ def new_scratch(packing: Packing, n_members: int, n_rows: int) -> Scratch:
     return Scratch(
         aligned_zeros(2, WORD),
         aligned_zeros(n_rows, staggered(n_inputs + CURVE_LANES)),
-        np.empty((2, n_rows // QUAD, max(basis.n_inputs, packing.room) // WORD + 1), np.uint64),
+        np.empty((2, n_rows, max(basis.n_inputs, packing.room) // WORD + 1), np.uint64),
         aligned_zeros(2, n_rows, packing.room),
         np.empty(lists, np.uint32),
         np.zeros(n_rows, np.int64),

@@ -17,7 +17,7 @@ from numba import float32, int64, uint64
 from lazybag.kernels.compile import inline, kernel, reads, writes
 from lazybag.kernels.objectives import ZERO
 from lazybag.kernels.predict_scores import finish
-from lazybag.kernels.products import QUAD, WORD
+from lazybag.kernels.products import WORD
 from lazybag.kernels.vectors import at_least, load, store, zeros
 from lazybag.model.packing import STRIP
 
@@ -63,6 +63,5 @@ def score_paths(
                             sums += load(own, steps[step], unit, STRIP) - load(start, steps[step], unit, STRIP)
                             store(hidden[0], step, unit, at_least(sums, ZERO))
                         store(own, n_columns, unit, sums)
-                    n_rows = (len(steps) + QUAD - 1) // QUAD * QUAD
-                    finish(weights, inputs.shape[2], depth, False, False, done, n_rows, hidden, marks, scores[member])
+                    finish(weights, inputs.shape[2], depth, False, done, len(steps), hidden, marks, scores[member])
                     done += len(steps)

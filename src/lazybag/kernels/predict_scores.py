@@ -1,8 +1,7 @@
 """A stack's scores, a block of rows at a time: see `lazybag.kernels.predict_inputs`.
 
-A quad's sums stay in registers, so each weight is read once for its four rows: twice as fast
-as a row at a time. Only marked inputs are visited. The others would add exactly nothing, so a
-row's scores never depend on the rows beside it.
+Only marked inputs are visited: see `lazybag.kernels.products`. The others would add exactly nothing, so a row's
+scores never depend on the rows beside it.
 
 members  float32 (members, weight rows, width): see `lazybag.model.packing`
 scores   float32 (members, outputs, rows padded to a quad or more)
@@ -20,6 +19,10 @@ from lazybag.kernels.predict_inputs import Scratch, write_inputs
 from lazybag.kernels.products import BIT, NONE, QUAD, WORD, first_row
 from lazybag.kernels.vectors import TILE, at_least, lanes_above, load, lowest_bit, store, totals, zeros
 from lazybag.model.packing import LANES, STRIP
+
+# Rows whose hidden units are marked together. Most are silent, so where a quad would need several passes, each row
+# goes by itself and skips more.
+TOGETHER = QUAD if TILE == STRIP else 1
 
 
 @inline
@@ -50,12 +53,12 @@ def add_listed(weights: np.ndarray, bias: int, n_rows: int, scratch: Scratch) ->
 
 @inline
 def mark_units(hidden: np.ndarray, n_rows: int, marks: np.ndarray) -> None:
-    for quad in range(n_rows // QUAD):
+    for first in range(0, n_rows, TOGETHER):
         for word in range(hidden.shape[1] // WORD):
             fired = NONE
-            for row in range(QUAD):
-                fired |= lanes_above(load(hidden, QUAD * quad + row, word * WORD, WORD), ZERO)
-            marks[quad, word] = fired
+            for row in range(first, first + TOGETHER):
+                fired |= lanes_above(load(hidden, row, word * WORD, WORD), ZERO)
+            marks[first // TOGETHER, word] = fired
 
 
 class LayerPass(NamedTuple):
@@ -66,6 +69,7 @@ class LayerPass(NamedTuple):
     apart: int
     offset: int
     marks: np.ndarray
+    together: int  # rows that share their marks
     span: int  # words of marks to take together: those of about 64 inputs, whose weights then stay in cache
     started: bool  # `hidden` holds sums to go on from
     hidden: np.ndarray
@@ -78,7 +82,7 @@ def sum_quads(layer: LayerPass, n_words: int, n_rows: int, floor: float) -> None
     for unit in range(0, weights.shape[1], TILE):
         for first in range(0, n_words, layer.span):
             stop = min(first + layer.span, n_words)
-            for quad in range(n_rows // QUAD):
+            for quad in range((n_rows + QUAD - 1) // QUAD):
                 row = QUAD * quad
                 if first or layer.started:
                     a, b = load(hidden, row, unit, TILE), load(hidden, row + 1, unit, TILE)
@@ -102,28 +106,31 @@ def sum_quads(layer: LayerPass, n_words: int, n_rows: int, floor: float) -> None
 
 
 @inline
-def sum_lone_row(layer: LayerPass, n_words: int, floor: float) -> None:
-    """The same sums to the bit, for a quad that one row fills."""
-    weights, hidden = layer.weights, layer.hidden
+def sum_rows(layer: LayerPass, n_words: int, n_rows: int, floor: float) -> None:
+    """The same sums, to the bit."""
+    weights, inputs, hidden = layer.weights, layer.inputs, layer.hidden
     for unit in range(0, weights.shape[1], STRIP):
-        sums = load(hidden, 0, unit, STRIP) if layer.started else load(weights, len(weights) - 1, unit, STRIP)
-        for word in range(n_words):
-            marked = layer.marks[0, word]
-            while marked:
-                at = word * WORD + lowest_bit(marked)
-                sums += load(weights, at, unit, STRIP) * layer.inputs[0, uint64(at * layer.apart + layer.offset)]
-                marked &= marked - BIT
-        for row in range(QUAD):
-            store(hidden, row, unit, at_least(sums, floor))
+        for first in range(0, n_words, layer.span):
+            stop, started = min(first + layer.span, n_words), first > 0 or layer.started
+            for row in range(n_rows):
+                sums = load(hidden, row, unit, STRIP) if started else load(weights, len(weights) - 1, unit, STRIP)
+                for word in range(first, stop):
+                    marked = layer.marks[uint64(row) // uint64(layer.together), uint64(word)]
+                    while marked:
+                        at = word * WORD + lowest_bit(marked)
+                        place = uint64(at * layer.apart + layer.offset)
+                        sums += load(weights, at, unit, STRIP) * inputs[uint64(row), place]
+                        marked &= marked - BIT
+                store(hidden, row, unit, at_least(sums, floor) if stop == n_words else sums)
 
 
 @inline
-def write_units(layer: LayerPass, sigmoid_units: bool, lone: bool, n_rows: int) -> None:
+def write_units(layer: LayerPass, sigmoid_units: bool, n_rows: int) -> None:
     n_words, floor = max(len(layer.weights) - 2, 0) // WORD + 1, -np.inf if sigmoid_units else ZERO
-    if lone:
-        sum_lone_row(layer, n_words, floor)
-    else:
+    if layer.together == QUAD and n_rows > 1:
         sum_quads(layer, n_words, n_rows, floor)
+    else:
+        sum_rows(layer, n_words, n_rows, floor)
     for row in range(n_rows if sigmoid_units else 0):
         for unit in range(0, layer.hidden.shape[1], LANES):
             store(layer.hidden, row, unit, sigmoid(load(layer.hidden, row, unit, LANES)))
@@ -132,13 +139,13 @@ def write_units(layer: LayerPass, sigmoid_units: bool, lone: bool, n_rows: int) 
 @inline
 def output_layer(weights: np.ndarray, hidden: np.ndarray, start: int, n_rows: int, scores: np.ndarray) -> None:
     first, biases = len(weights) - 2 * len(scores), len(weights) - len(scores)
-    for unit in range(0, weights.shape[1], TILE):
-        for row in range(0, n_rows, QUAD):
-            a, b = load(hidden, row, unit, TILE), load(hidden, row + 1, unit, TILE)
-            c, d = load(hidden, row + 2, unit, TILE), load(hidden, row + 3, unit, TILE)
-            for k in range(len(scores)):
-                own = load(weights, first + k, unit, TILE)
-                before = load(scores, k, start + row, QUAD) if unit else zeros(QUAD) + weights[uint64(biases + k), 0]
+    for unit in range(0, weights.shape[1], STRIP):
+        for k in range(len(scores)):
+            own, bias = load(weights, first + k, unit, STRIP), zeros(QUAD) + weights[uint64(biases + k), 0]
+            for row in range(0, n_rows, QUAD):
+                a, b = load(hidden, row, unit, STRIP), load(hidden, row + 1, unit, STRIP)
+                c, d = load(hidden, row + 2, unit, STRIP), load(hidden, row + 3, unit, STRIP)
+                before = load(scores, k, start + row, QUAD) if unit else bias
                 store(scores, k, start + row, before + totals(own, a, b, c, d))
 
 
@@ -148,7 +155,6 @@ def finish(
     n_inputs: int,
     depth: int,
     sigmoid_units: bool,
-    lone: bool,
     start: int,
     n_rows: int,
     hidden: np.ndarray,
@@ -160,8 +166,8 @@ def finish(
     for at in range(1, depth):
         first, below = first_row(at, n_inputs, width), hidden[1 - at % 2]
         mark_units(below, n_rows, marks)
-        layer = LayerPass(weights[first : first + width + 1], below, 1, 0, marks, 1, False, hidden[at % 2])
-        write_units(layer, sigmoid_units, lone, n_rows)
+        layer = LayerPass(weights[first : first + width + 1], below, 1, 0, marks, TOGETHER, 1, False, hidden[at % 2])
+        write_units(layer, sigmoid_units, n_rows)
     output_layer(weights, hidden[1 - depth % 2], start, n_rows, scores)
 
 
@@ -194,7 +200,7 @@ def score_rows(
         own = features[start : start + len(inputs)]
         n_rows, n_listed = (len(own) + QUAD - 1) // QUAD * QUAD, 0
         n_marks = write_inputs(own, layout, knots, pieces, apart, n_rows, scratch)
-        span, lone = max(n_inputs * (n_rows // QUAD) // (n_marks + 1), 1), len(own) == 1
+        span = max(n_inputs * (n_rows // QUAD) // (n_marks + 1), 1)
         for row in range(n_rows if terms.shape[1] else 0):
             lengths[row] = list_levels(own, min(row, len(own) - 1), layout, terms[row])
             n_listed += lengths[row]
@@ -202,6 +208,8 @@ def score_rows(
             weights, offset = members[member], member if curved else 0
             if n_listed:
                 add_listed(weights, n_inputs, n_rows, scratch)
-            layer = LayerPass(weights[: n_inputs + 1], inputs, apart, offset, marks[0], span, n_listed > 0, hidden[0])
-            write_units(layer, sigmoid_units, lone, n_rows)
-            finish(weights, n_inputs, depth, sigmoid_units, lone, start, n_rows, hidden, marks[1], scores[member])
+            layer = LayerPass(
+                weights[: n_inputs + 1], inputs, apart, offset, marks[0], QUAD, span, n_listed > 0, hidden[0]
+            )
+            write_units(layer, sigmoid_units, len(own))
+            finish(weights, n_inputs, depth, sigmoid_units, start, len(own), hidden, marks[1], scores[member])

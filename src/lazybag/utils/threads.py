@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -61,8 +61,20 @@ def blocks(n_rows: int, size: int) -> list[slice]:
 
 
 def each(function: Callable[[Any], Result], items: Sequence[Any], n_threads: int) -> list[Result]:
-    """For short calls that need no halting."""
+    """For short calls that need no halting. The caller takes its share. The earliest item's error is raised."""
     if n_threads == 1:
         return [function(item) for item in items]
-    with Threads(None, n_threads) as threads:
-        return list(threads.map(lambda data, item, halt: function(item), items))
+    pool = ThreadPoolExecutor(n_threads - 1, thread_name_prefix="lazybag")
+    try:
+        futures = [pool.submit(function, item) for item in items]
+        for at, item in enumerate(items):
+            if futures[at].cancel():
+                futures[at] = Future()
+                try:
+                    futures[at].set_result(function(item))
+                except Exception as error:
+                    futures[at].set_exception(error)
+                    break
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return [future.result() for future in futures]
