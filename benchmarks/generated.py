@@ -1,9 +1,14 @@
 """Generated tables, with interactions and noise, for sizes and shapes that the suite lacks."""
 
+from string import ascii_lowercase
+from typing import Any
+
 import numpy as np
 import polars as pl
+from scipy.sparse import csr_matrix
 
 LEVELS = (3, 8, 20, 50, 200)
+FEATURES = ("text", "large categories", "sparse", "dates", "copies", "regression")
 
 
 def generate(
@@ -31,3 +36,31 @@ def generate(
         for term in (effect, effect * effects[rule.integers(len(effects))]):
             scores += np.outer(term, rule.normal(0, 2 / np.sqrt(len(effects)), n_classes).astype(np.float32))
     return pl.DataFrame(columns), scores.argmax(axis=1)
+
+
+def with_feature(feature: str, n_rows: int, seed: int = 0) -> tuple[Any, np.ndarray]:
+    """A table that needs one of the `FEATURES`. Its words and levels grow in number with its rows."""
+    (X, y), rng = generate(n_rows, 6, 2, seed=seed), np.random.default_rng(seed)
+
+    def tokens(per_row: int, n_tokens: int) -> np.ndarray:
+        """A few are common and most are rare. Whether one is odd hints at the label."""
+        hints = np.where(rng.random((n_rows, per_row)) < 0.3, y[:, None], rng.integers(2, size=(n_rows, per_row)))
+        return 2 * (n_tokens / 2 * rng.random((n_rows, per_row)) ** 4).astype(int) + hints
+
+    if feature == "text":
+        words = np.array(["".join(own) for own in np.random.default_rng(0).choice(list(ascii_lowercase), (n_rows, 6))])
+        return X.with_columns(review=pl.Series([" ".join(own) for own in words[tokens(20, n_rows)]])), y
+    if feature == "large categories":
+        codes = {f"code{at}": [f"c{code}" for code in own] for at, own in enumerate(tokens(4, n_rows // 2).T)}
+        return X.hstack(pl.DataFrame(codes)), y
+    if feature == "sparse":
+        cells = np.repeat(np.arange(n_rows), 20), tokens(20, n_rows).ravel()
+        return csr_matrix((np.ones(20 * n_rows), cells), (n_rows, n_rows)), y
+    if feature == "dates":
+        hours = np.sort(rng.integers(3 * 365 * 24, size=n_rows))
+        times = np.datetime64("2020-01-01", "ms") + hours.astype("m8[h]")
+        return X.with_columns(when=times), np.where(rng.random(n_rows) < 0.3 * np.sin(hours / 2000) ** 2, 1, y)
+    if feature == "copies":
+        rows = rng.integers(n_rows // 4, size=n_rows)
+        return X[rows].with_columns(export=rng.integers(4, size=n_rows)), y[rows]
+    return X, y + rng.normal(0, 0.2, n_rows)

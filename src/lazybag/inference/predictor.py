@@ -42,16 +42,10 @@ class Predictor:
 
     def from_values(self, n_rows: int, values_of: Values, n_jobs: int | None = None) -> np.ndarray:
         """Each block of rows is encoded and then answered, so a table's features are never all held."""
-        turn = Lock()  # threads that encode at the same time only pass the GIL to and fro
-
-        def features_of(rows: slice) -> np.ndarray:
-            with turn:
-                return self.model.encoder.scaler.scale(values_of, rows)
-
-        return self._in_blocks(n_rows, features_of, n_jobs)
+        return self._in_blocks(n_rows, partial(self.model.encoder.scaler.scale, values_of), n_jobs)
 
     def from_features(self, features: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
-        return self._in_blocks(len(features), features.__getitem__, n_jobs)
+        return self._in_blocks(len(features), lambda rows: np.copy(features[rows]), n_jobs)
 
     def reach(self, features: np.ndarray, n_jobs: int | None = None) -> Callable[[float], np.ndarray]:
         """In a regression, from a coverage to how far these rows' intervals reach, as a share of the span."""
@@ -87,22 +81,25 @@ class Predictor:
         return found
 
     def _in_blocks(self, n_rows: int, features_of: Callable[[slice], np.ndarray], n_jobs: int | None) -> np.ndarray:
+        """What `features_of` returns is written over."""
         proba = np.empty((n_rows, len(self.model.classes)))
+        if n_rows <= self._block and n_rows * self._n_weights <= WORTH_THREADS:
+            self._answer(features_of(slice(0, n_rows)), proba)
+            return proba
+        n_threads, turn = count_threads(n_jobs), Lock()
 
         def fill(rows: slice) -> None:
-            self._answer(features_of(rows), proba[rows])
+            with turn:  # threads that encode at the same time only pass the GIL to and fro
+                features = features_of(rows)
+            self._answer(features, proba[rows])
 
-        if n_rows > self._block or n_rows * self._n_weights > WORTH_THREADS:
-            n_threads = count_threads(n_jobs)
-            each(fill, blocks(n_rows, min(self._block, n_rows // n_threads + 1)), n_threads)
-        else:
-            fill(slice(0, n_rows))
+        each(fill, blocks(n_rows, min(self._block, n_rows // n_threads + 1)), n_threads)
         return proba
 
     def _answer(self, features: np.ndarray, proba: np.ndarray) -> None:
         later = self.model.later
         if later is None or not (shares := later.shares(features)).any():
-            return self._answers[0](self.model.bag.held(features), proba)
+            return self._answers[0](self.model.bag.held(features, features), proba)
         proba[...] = 0
         for bag, answer, own in zip(self.model.bags, self._answers, (1 - shares, shares), strict=True):
             if len(rows := np.flatnonzero(own)):

@@ -1,7 +1,7 @@
 """A fitted model as plain data. Prediction, the model file, ONNX and the report all read this."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,11 +55,11 @@ class Bag:
     head: Head
     bounds: np.ndarray | None = None  # float32 (2, features): the least and the most that training gave each
 
-    def held(self, features: np.ndarray) -> np.ndarray:
+    def held(self, features: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """Features within the bounds. Beyond them a net would carry its last slope on without end."""
         if self.bounds is None:
             return features
-        held = np.maximum(features, self.bounds[0])
+        held = np.maximum(features, self.bounds[0], out=out)
         return np.minimum(held, self.bounds[1], out=held)
 
     @property
@@ -68,12 +68,13 @@ class Bag:
 
     def answer(self, scores: np.ndarray, voters: np.ndarray | None = None) -> np.ndarray:
         """From all members' scores, (members, rows, outputs). With `voters`, bool (members, rows), from only those."""
-        parts: Any = 1
+        parts = np.ones(scores.shape[:2])
         if voters is not None:
             stacks = np.split(voters, np.cumsum([stack.n_members for stack in self.stacks])[:-1])
-            parts = np.concatenate([own / own.mean(axis=0) for own in stacks])[:, :, None]
-        mixed = np.add.reduce(scores * (self.member_weights * parts), axis=0)
-        return self.head.answer(mixed, (votes(scores) * parts).mean(axis=0) if self.head.counts_votes else None)
+            parts = np.concatenate([own / own.mean(axis=0) for own in stacks])
+        pooled = partial(np.einsum, "mrk,mr->rk")
+        shares = pooled(votes(scores), parts) / len(parts) if self.head.counts_votes else None
+        return self.head.answer(pooled(scores, self.member_weights[:, 0] * parts), shares)
 
     @property
     def n_members(self) -> int:

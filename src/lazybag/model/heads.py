@@ -31,8 +31,10 @@ def normalised_outputs(scores: np.ndarray) -> np.ndarray:
 
 def votes(scores: np.ndarray) -> np.ndarray:
     """What a member of the paper recipe adds to the bag's answer: one vote for its highest score."""
-    chosen = scores.argmax(axis=-1)[..., None] == np.arange(scores.shape[-1])
-    return (1 - TIE_BREAK) * chosen + TIE_BREAK * normalised_outputs(scores)
+    shares = TIE_BREAK * normalised_outputs(scores)
+    winners = scores.argmax(axis=-1)[..., None]
+    np.put_along_axis(shares, winners, np.take_along_axis(shares, winners, -1) + (1 - TIE_BREAK), -1)
+    return shares
 
 
 @dataclass(frozen=True)

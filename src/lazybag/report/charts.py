@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, PercentFormatter
 
 from lazybag.utils.atomic import replacing
 
@@ -82,9 +82,9 @@ def learning_chart(curve: dict[str, Any]) -> Figure:
     steps, losses, shares = np.array(curve["points"]).T
     axes.semilogx(steps, losses, ".-", color=BLUE)
     axes.yaxis.label.set_color(BLUE)
-    whole = FuncFormatter(lambda value, _: f"{value:,.0f}" if f"{value:e}"[0] in "13" and value >= 1 else "")
-    axes.xaxis.set_major_formatter(whole)
-    axes.xaxis.set_minor_formatter(whole if steps[-1] < 1000 * steps[0] else NullFormatter())
+    axes.minorticks_off()
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if steps[-1] < 1000 * steps[0] else (1,)))
+    axes.xaxis.set_major_formatter(lambda value, _: f"{value:,.0f}" if value >= 1 and value == round(value) else "")
     right = axes.twinx()
     right.plot(steps, shares, ".-", color=ORANGE)
     right.set_ylim(0, 1.02)

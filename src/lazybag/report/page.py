@@ -1,6 +1,7 @@
 """The facts as one self-contained page."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -27,14 +28,8 @@ class Report:
         return f'<iframe sandbox srcdoc="{escape(self.html)}" style="width:100%;height:40rem;border:0"></iframe>'
 
 
-def make_report(
-    model: Model,
-    path: str | Path | None,
-    rows: Evaluation | None = None,
-    lines: np.ndarray | None = None,
-    unit: str = "row index",
-) -> Report:
-    facts = gather_facts(model, rows, lines, unit)
+@cache
+def _pages() -> Environment:
     pages = Environment(
         loader=PackageLoader("lazybag.report"),
         autoescape=True,
@@ -45,8 +40,26 @@ def make_report(
     pages.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
     pages.filters["count"] = lambda number: f"{number:,.0f}"
     pages.filters["amount"] = lambda number: spelt(number, "number")
-    html = pages.get_template(f"{model.task}.html").render(
-        facts, facts=facts, learning_chart=as_image(learning_chart(facts["curve"])), **PARTS[model.task].charts(facts)
+    return pages
+
+
+def make_report(
+    model: Model,
+    path: str | Path | None,
+    rows: Evaluation | None = None,
+    lines: np.ndarray | None = None,
+    unit: str = "row index",
+) -> Report:
+    facts = gather_facts(model, rows, lines, unit)
+    html = (
+        _pages()
+        .get_template(f"{model.task}.html")
+        .render(
+            facts,
+            facts=facts,
+            learning_chart=as_image(learning_chart(facts["curve"])),
+            **PARTS[model.task].charts(facts),
+        )
     )
     if path is not None:
         with replacing(path) as file:

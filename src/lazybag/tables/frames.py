@@ -175,6 +175,8 @@ def from_objects(values: Sequence[Any]) -> Raw:
     types = set(map(type, values))
     if types == {float}:
         return np.array(values)
+    if types == {str}:
+        return _factorized(values)
     present = {kind for kind in types if kind.__name__ not in GAP_TYPES}
     if present and all(issubclass(kind, timedelta | np.timedelta64) for kind in present):
         return np.array([np.nan if is_gap(value) else _seconds(value) for value in values]).view(Seconds)
@@ -184,7 +186,7 @@ def from_objects(values: Sequence[Any]) -> Raw:
         )
         if present <= {float} or not _beyond_floats(numbers):
             return numbers
-    return _factorized(values if types == {str} else list(map(spell_exactly, values)))
+    return _factorized(list(map(spell_exactly, values)))
 
 
 def _seconds(value: Any) -> float:

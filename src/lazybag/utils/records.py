@@ -16,6 +16,8 @@ def as_plain(value: Any) -> Any:
 
 def from_plain(kind: Any, value: Any) -> Any:
     """The `kind` that `as_plain` turned into `value`. Raises if the types do not fit."""
+    if type(value) in ((int, float) if kind is float else (kind,)) and (kind is str or isfinite(value)):
+        return value
     if get_origin(kind) in (Union, UnionType):
         fitting = (own for own in get_args(kind) if not hasattr(own, "_fields") or set(value) <= set(own._fields))
         return None if value is None and NoneType in get_args(kind) else from_plain(next(fitting, NoneType), value)
@@ -24,6 +26,4 @@ def from_plain(kind: Any, value: Any) -> Any:
         return [from_plain(inner, item) for item in value]
     if hasattr(kind, "_fields"):
         return kind(**{name: from_plain(_hints(kind)[name], item) for name, item in value.items()})
-    if type(value) in ((int, float) if kind is float else (kind,)) and (kind is str or isfinite(value)):
-        return value
     raise ValueError(f"it has {type(value).__name__} in place of {kind.__name__}")
