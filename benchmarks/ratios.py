@@ -73,5 +73,5 @@ def write_headline() -> None:
     for name, results in groups.items():
         ours, theirs = ratios(results, "lazybag"), ratios(results, "lightgbm")
         rows.append([name.format(len(ours)), *cells(overall(ours), 2), " / ".join(cells(overall(theirs), 2))])
-    header = ["", "lazybag's error", "Log loss", "CPU time", "LightGBM's three"]
+    header = ["", "lazybag's error", "Log loss", "CPU time", "LightGBM: error / log loss / CPU time"]
     fill_in(ROOT / "README.md", "headline", markdown(header, rows))

@@ -94,7 +94,11 @@ def conclude(prepared: Prepared, settings: Settings, outcome: Outcome, schedule:
         no_summary,
         prepared.decision,
     )
-    votes, features, truths = [(outcome, judged)], rows.features, [prepared.truth] * 2
+    votes, features, truths = (
+        [(outcome, judged)],
+        rows.features,
+        [prepared.truth.clip(*prepared.classes) if rows.link else prepared.truth] * 2,
+    )
     if timeline is not None:
         periods, timeline = find_periods(Predictor(model), rows.features, timeline)
         timeless = rows_for_later(rows, timeline)

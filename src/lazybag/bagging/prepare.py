@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from lazybag.bagging.copies.finding import find_copies
+from lazybag.bagging.copies.keys import find_keys, without
 from lazybag.bagging.copies.prose import find_prose_copies, joined
 from lazybag.bagging.counts import count_repeats, find_cases
 from lazybag.bagging.differences import add_differences
 from lazybag.bagging.later import rows_for_later
 from lazybag.bagging.scores.adding import Scorer
+from lazybag.bagging.stray_targets import without_strays
 from lazybag.bagging.timeline import Timeline, find_timeline
 from lazybag.encoding.column_types import chosen_types
 from lazybag.encoding.encoder import Encoder, fit_encoder, warn_of_columns
@@ -71,22 +73,21 @@ def prepare(
         counted = np.flatnonzero(weights)
         y, weights = y[counted], weights[counted]
     weights = None if weights is None or np.ptp(weights) == 0 else weights / weights.mean()
+    kept = table if counted is None else table.take(counted)
     if task == "regression":
         truth = as_amounts(y)
-        labels, amount = quartiles(truth), Amount.around(truth)
+        labels, amounts = quartiles(truth), without_strays(truth, kept.where)
     else:
         classes, labels = encode_labels(y) if classes is None else (classes, known_labels(y, classes))
-    kept = table if counted is None else table.take(counted)
     if isinstance(scaling, Encoder):
         encoder, features = scaling, scaling.transform(kept)
     else:
         encoder, features = fit_encoder(kept, scaling, column_types, n_threads, keep)
-        if not is_enriched(scaling):  # or else `prepare_bag` may still find a use for a column
-            warn_of_columns(encoder)
     rows = Rows(features, labels, weights, encoder.levels, 2 if classes is None else len(classes))
     if classes is None:
+        amount = Amount.around(amounts)
         return Prepared(
-            table, counted, encoder, np.array(amount), rows.regressing(amount.targets(truth)), truth, amount
+            table, counted, encoder, np.array(amount), rows.regressing(amount.targets(amounts)), truth, amount
         )
     return Prepared(table, counted, encoder, classes, rows, labels, Choice())
 
@@ -131,8 +132,8 @@ def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: 
             scorer = Scorer(_counted_table(prepared), prepared.encoder, prepared.rows.features, chosen | keys)
         elif cases.any():
             groups = cases
-    if groups is None:
-        groups = _copies(prepared.rows, scorer)
+    if groups is None and (groups := _copies(prepared.rows, scorer)) is not None and table.first is None:
+        prepared, scorer = _without_keys(prepared, scorer, groups, chosen, keep)
     barred = [*keep, *(find_column(name, table.names) for name in settings.monotonic or ())]
     prepared = _enriched(replace(prepared, rows=prepared.rows._replace(groups=groups)), scorer, deadline, barred)
     rows, decision = prepared.rows, prepared.decision
@@ -152,6 +153,17 @@ def _copies(rows: Rows, scorer: Scorer) -> np.ndarray | None:
     if by_prose and (both := joined(by_prose + ([] if groups is None else [groups]))).any():
         return both
     return groups
+
+
+def _without_keys(
+    prepared: Prepared, scorer: Scorer, copies: np.ndarray, chosen: Mapping[int, str], keep: list[int]
+) -> tuple[Prepared, Scorer]:
+    table = _counted_table(prepared)
+    if not (keys := find_keys(table, prepared.encoder, copies, {*chosen, *keep})):
+        return prepared, scorer
+    encoder, features = without(keys, prepared.encoder, prepared.rows.features)
+    rows = prepared.rows._replace(features=features, levels=encoder.levels)
+    return replace(prepared, encoder=encoder, rows=rows), Scorer(table, encoder, features, chosen)
 
 
 def _packed(table: Table, settings: Settings) -> Table:
@@ -174,8 +186,7 @@ def _enriched(prepared: Prepared, scorer: Scorer, deadline: float, barred: list[
     started = monotonic()
     features, final = scorer.fit(prepared.rows, deadline)
     encoder, rows = scorer.encoder, prepared.rows._replace(features=features, levels=scorer.encoder.levels)
-    if is_enriched(encoder.scaling):
-        warn_of_columns(encoder)
+    warn_of_columns(encoder)
     if is_enriched(encoder.scaling) and encoder.sparse is None and monotonic() < deadline:
         encoder, more = add_differences(_counted_table(prepared), encoder, rows, barred)
         if encoder.differences:

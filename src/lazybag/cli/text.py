@@ -105,7 +105,8 @@ def describe_measures(sets: dict[str, Any], model: "Model") -> str:
             "the mean or median" if model.task == "regression" else repr(labels[own.commonest()]),
         )
         if (cost := found.pop("baseline_cost", None)) is not None:  # that answer need not be the commonest class
-            notes.append(f"{heading}: the best constant answer costs {cost:,.4g} a row.")
+            cheapest = labels[own.commonest(model.decision.costs)]  # type: ignore[union-attr]
+            notes.append(f"{heading}: always answering {cheapest!r}, the cheapest guess, costs {cost:,.4g} a row.")
         if model.task == "regression":
             _, held, width = next(point for point in own.coverage if point[0] == 0.9)
             notes.append(

@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,7 @@ from lazybag.cli.outputs import check_outputs
 from lazybag.cli.saved_model import expected_by
 from lazybag.cli.task import find_task, read_amounts
 from lazybag.cli.text import describe_model, grid, model_facts, note, note_unlabelled, say, say_json
+from lazybag.encoding.encoder import ColumnNote
 from lazybag.export.model_file import load_model, save_model
 from lazybag.files.options import Expected, Layout
 from lazybag.files.reading import File, read_file
@@ -54,6 +56,8 @@ def fit(
     started = perf_counter()
     check_outputs([table], output, report)
     job = _read(table, layout, target, **flags)
+    if not as_json:
+        warnings.simplefilter("ignore", ColumnNote)
     with _cluster(scheduler), progress_bar(verbose or sys.stderr.isatty()) as progress:
         fitted = fit_model(job.X, job.y, Settings(**job.settings, task=job.task), progress=progress, **job.per_row)
     model, seconds = fitted.model.summarised(target=job.target), perf_counter() - started

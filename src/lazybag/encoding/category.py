@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from unicodedata import normalize
 
 import numpy as np
@@ -11,11 +12,18 @@ from lazybag.encoding.column import ColumnEncoder, Graph
 from lazybag.encoding.lookup import MOST_SCORES, SCORE, recode, score_parts
 from lazybag.encoding.scaling import Feature, Part, Scaling, scaled_feature
 from lazybag.tables.frames import Raw, as_text
-from lazybag.tables.infer import IDENTIFIES
+from lazybag.tables.infer import IDENTIFIES, Inspector
 from lazybag.tables.new_rows import Reader
 from lazybag.tables.schema import RARE, Column
 from lazybag.tables.words import GAP_WORDS, tidy
 from lazybag.utils.checks import fits, require
+
+GAP_SPELLINGS = {  # in any case, and with a space on either side
+    f"{before}{''.join(letters)}{after}"
+    for word in GAP_WORDS
+    for letters in (product(*zip(word, word.upper(), strict=True)) if len(word) <= 4 else [word])
+    for before, after in product(("", " "), repeat=2)
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,9 @@ class Category(ColumnEncoder):
 
     def is_identifier(self, sources: list[np.ndarray]) -> bool:
         return self.note == IDENTIFIES
+
+    def identifies(self, inspector: Inspector, at: int) -> bool:
+        return inspector.read(at, "category")[0].note == IDENTIFIES
 
     def is_constant(self, sources: list[np.ndarray], scaling: Scaling) -> bool:
         return bool(sources[0].min() == sources[0].max())
@@ -70,7 +81,7 @@ class Category(ColumnEncoder):
 
 def code_node(graph: Graph, column: Column, strings: str, other: int = RARE) -> str:
     """The graph knows each spelling seen in training, and its plainest variations. Any other gets the code `other`."""
-    words = {*column.codes, *map(tidy, column.codes), *GAP_WORDS}
+    words = {*column.codes, *map(tidy, column.codes), *GAP_SPELLINGS}
     words |= {word[:-1] for word in words if re.fullmatch(r"-?\d+\.\d{3}0", word)}  # as `spell_exactly` lengthened them
     words |= {normalize("NFD", word) for word in words}
     spellings = sorted({form for word in words for form in (word, word.lower(), word.upper(), word.capitalize())})

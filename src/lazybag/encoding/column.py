@@ -44,6 +44,10 @@ class ColumnEncoder(Column):
     def is_identifier(self, sources: list[np.ndarray]) -> bool:
         return False
 
+    def identifies(self, inspector: Inspector, at: int) -> bool:
+        """Whether it is an identifier among only these rows of its table."""
+        return False
+
     def is_constant(self, sources: list[np.ndarray], scaling: Scaling) -> bool:
         return False
 

@@ -120,7 +120,7 @@ class Encoder:
         if self.sparse is None or table.first is not None:
             return table
         matrix, names = table.sparse, self.sparse.names
-        if matrix is None or table.names != names:
+        if matrix is None or (table.names is not names and table.names != names):
             positions = _locate(table, names, np.arange(len(names)), False)
             matrix = sparse_cells(table, positions)
         alone = np.array([int(name[1:]) for name in self._names[:-1]], dtype=int) - self.sparse.first
@@ -248,14 +248,17 @@ def fit_encoder(
     return encoder, encoder.from_sources(table.n_rows, list(chain(*sources)), n_threads)
 
 
-def warn_of_columns(encoder: Encoder) -> None:
+class ColumnNote(UserWarning):
     """What the command line prints beside a column's name."""
+
+
+def warn_of_columns(encoder: Encoder) -> None:
     noted = [column for column in encoder.columns if column.note not in ("", IDENTIFIES, "as asked")]
     for column in [column for column in noted if column.type not in ("category", "ignored")][:40]:
-        warn(f"Column {column.name!r}: {column.note}.")
+        warn(f"Column {column.name!r}: {column.note}.", ColumnNote)
     for kind, heading in (("category", "Categories"), ("ignored", "Ignored")):
         if notes := [f"{column.name!r} ({column.note})" for column in noted if column.type == kind]:
-            warn(f"{heading}: {some(notes, 40)}.")
+            warn(f"{heading}: {some(notes, 40)}.", ColumnNote)
     if keys := [column.name for column in encoder.columns if column.note == IDENTIFIES and column.type == "ignored"]:
         words = ", and no words in it were found to help" * is_enriched(encoder.scaling)
         example = ", such as 'text'," * is_enriched(encoder.scaling)

@@ -23,7 +23,7 @@ def as_vector(values: Any, name: str, n_rows: int) -> np.ndarray:
         vector = np.asarray(values)
     except ValueError:
         raise ValueError(f"{name} holds lists. Give one value for each row.") from None
-    vector = vector.astype(object) if vector.dtype.kind == "T" else vector
+    vector = vector.astype({"T": object, "g": float}.get(vector.dtype.char, vector.dtype), copy=False)
     if isinstance(values, list | tuple) and vector.dtype.kind == "U" and vector.ndim == 1:
         vector = vector if all(isinstance(value, str) for value in values) else np.array(values, dtype=object)
     if vector.shape != (n_rows,):

@@ -9,7 +9,7 @@ from lazybag.encoding.category import code_node
 from lazybag.encoding.column import ColumnEncoder, Graph
 from lazybag.encoding.scaling import Feature, Part, Scaling, scaled_feature
 from lazybag.tables.frames import Raw
-from lazybag.tables.infer import is_key
+from lazybag.tables.infer import Inspector, is_key
 from lazybag.tables.new_rows import Reader
 from lazybag.tables.notations import NUMBER
 
@@ -23,6 +23,10 @@ class Number(ColumnEncoder):
     def is_identifier(self, sources: list[np.ndarray]) -> bool:
         values = self._present(sources)
         return self.notation is NUMBER and 2 * len(values) > len(sources[0]) and is_key(self.name, values)
+
+    def identifies(self, inspector: Inspector, at: int) -> bool:
+        values = self.typed_values(raw := inspector.table.column(at))
+        return self.is_identifier([self.cells(raw).values if values is None else values])
 
     def _present(self, sources: list[np.ndarray]) -> np.ndarray:
         return sources[0][~np.isnan(sources[0])] if self.gaps or self.codes else sources[0]

@@ -28,7 +28,7 @@ class Sparse(ColumnEncoder):
 
     @cached_property
     def names(self) -> list[str]:
-        return position_names(self.first + self.width)[self.first :]
+        return position_names(self.width + 1)[1:] if self.first else position_names(self.width)
 
     def fit_features(self, at: int, sources: list[np.ndarray], scaling: Scaling) -> list[Feature]:
         return [scaled_feature(at, name, sources[part.source], scaling) for name, part in self.parts.items()]

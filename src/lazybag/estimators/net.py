@@ -10,6 +10,7 @@ import numpy as np
 from lazybag.bagging.fit import seed_from
 from lazybag.bagging.prepare import prepare
 from lazybag.encoding.basis import plain_basis
+from lazybag.encoding.encoder import warn_of_columns
 from lazybag.encoding.labels import as_vector, distinct
 from lazybag.encoding.scaling import sample_rows
 from lazybag.encoding.storage import describe_encoder, rebuild_encoder
@@ -133,6 +134,7 @@ class NetClassifier(Classifier, TableEstimator):
 
         recipe, rng = self._recipe(), np.random.default_rng(seed_from(self.random_state))
         prepared = prepare(X, flat_labels(y), "range", sample_weight, column_types=self.column_types)
+        warn_of_columns(prepared.encoder)
         data = with_terms(prepared.rows)
         net = Net(recipe, data.features.shape[1], data.n_classes, rng)
         held = self._held_out(data.labels, rng)
@@ -169,6 +171,7 @@ class NetClassifier(Classifier, TableEstimator):
             data, net = with_terms(prepared.rows), Net.resumed(recipe, self._snapshot, self.coefs_, self.intercepts_)
         else:
             prepared = prepare(table, y, "range", sample_weight, column_types=self.column_types, classes=classes)
+            warn_of_columns(prepared.encoder)
             data = with_terms(prepared.rows)
             net = Net(
                 recipe, data.features.shape[1], data.n_classes, np.random.default_rng(seed_from(self.random_state))

@@ -45,10 +45,11 @@ class Measures(NamedTuple):
         names = ["accuracy", "log_loss", "baseline_accuracy", "baseline_log_loss", "balanced_accuracy", "roc_auc"]
         return {name: getattr(self, name) for name in [*names, "average_precision", "cost", "baseline_cost"]}
 
-    def commonest(self) -> int:
-        """The class that the baseline answers."""
+    def commonest(self, costs: Any = None) -> int:
+        """The class that the baseline answers. With each class's cost of a miss, the cheapest constant answer."""
         true, _, sizes = np.reshape(self.confusion, (-1, 3)).T
-        return int(np.bincount(true.astype(int), sizes, 1).argmax())
+        classes = true.astype(int)
+        return int(np.bincount(classes, sizes if costs is None else sizes * np.take(costs, classes), 1).argmax())
 
 
 def fingerprint(values: np.ndarray) -> int:

@@ -25,7 +25,9 @@ def feature_signs(
                 "monotonic needs two classes, or a regression. Leave it out, or merge the classes into two."
             )
         if settings.positive is None:
-            raise ValueError("monotonic needs to know which class's probability rises or falls. Name it with positive.")
+            raise ValueError(
+                "A constraint needs the class whose probability rises or falls. Name it with positive or --positive."
+            )
         turn = 2 * decision.positive - 1
     values = {feature.column: at for at, feature in enumerate(encoder.features) if feature.part == "value"}
     for wanted, sign in settings.monotonic.items():

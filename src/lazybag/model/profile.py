@@ -62,7 +62,8 @@ def unscaled(feature: Feature, scaling: Scaling, values: np.ndarray) -> np.ndarr
     values = np.asarray(values, dtype=float)
     if feature.is_squashed(scaling):
         values = np.sign(values) * KNEE * np.expm1(np.abs(values) / KNEE)
-    return np.clip(feature.centre + values / (feature.factor or np.inf), -1e300, 1e300)
+    values = np.clip(feature.centre + values / (feature.factor or np.inf), -1e300, 1e300)
+    return np.where(np.abs(values) < 1e-6 * abs(feature.centre), 0, values)  # what rounding leaves of a zero
 
 
 def spelt(value: float, kind: str, digits: int = 4) -> str:

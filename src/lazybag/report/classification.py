@@ -12,7 +12,7 @@ from lazybag.model.choice import Choice
 from lazybag.model.metrics import Measures, true_probability
 from lazybag.model.ranking import rounded
 from lazybag.report.charts import as_image, calibration_chart, gains_chart, precision_chart
-from lazybag.report.verdict import opening, whose
+from lazybag.report.verdict import CHANGING, opening, whose
 from lazybag.tables.frames import spell
 from lazybag.utils.checks import some
 
@@ -173,10 +173,10 @@ def verdict(facts: dict[str, Any]) -> list[str]:
 
 def cautions(facts: dict[str, Any]) -> list[str]:
     found = []
-    if facts["later"] and facts["later"]["log_loss"] > 1.15 * facts["log_loss"]:
+    if facts["later"] and facts["later"]["log_loss"] > 1.15 * facts["log_loss"] + 0.01:
         found.append(
             f"It does better within the training period, where it is right {facts['accuracy']:.1%} of the time. "
-            "Things change over time here, so train again often."
+            + CHANGING
         )
     in_use = next((point for point in (facts["later"] or facts)["thresholds"] if point["in_use"]), None)
     if in_use and in_use["recall"] < 0.3 and facts["cost"] is None:

@@ -10,7 +10,7 @@ from lazybag.model.amounts import Errors
 from lazybag.model.bag import Model
 from lazybag.model.profile import spelt
 from lazybag.report.charts import as_image, predicted_chart
-from lazybag.report.verdict import opening, whose
+from lazybag.report.verdict import CHANGING, opening, whose
 
 SUSPECTS, DOTS = 20, 600
 FAR = 3.0  # times the reach of a row's 95% interval
@@ -72,7 +72,7 @@ def cautions(facts: dict[str, Any]) -> list[str]:
     if facts["later"] and facts["later"]["rmse"] > 1.15 * facts["rmse"]:
         found.append(
             f"It does better within the training period, where it is off by {spelt(facts['mae'], 'number', 3)}. "
-            "Things change over time here, so train again often."
+            + CHANGING
         )
     if interval["observed"] < 0.85 - 1 / np.sqrt(facts["rows"]):
         found.append("The intervals are too narrow for these rows, which must differ from those of training.")

@@ -4,6 +4,7 @@ from typing import Any
 
 GRADES = ((0.6, "very good"), (0.25, "good"), (0.03, "useful"))  # by the share of the baseline's loss that is gone
 LUCK = 8  # nats, over all rows together. With random labels, the choices made on the votes gained up to this much.
+CHANGING = "If new rows will have later dates, train again often. If not, go by the figures for that period."
 
 
 def opening(gain: float, nats: float) -> str:

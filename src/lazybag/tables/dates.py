@@ -4,6 +4,7 @@ Dates with dots hardly ever start with the month, so ``"mdy"`` reads them day fi
 """
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
@@ -25,8 +26,13 @@ MONTHS = "january february march april may june july august september october no
 MONTH_NUMBERS = {name[:length]: at + 1 for at, name in enumerate(MONTHS) for length in (3, 4, 9)}
 ZONES = {"z": 0, "ut": 0, "utc": 0, "gmt": 0, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9, "aest": 10}
 ZONES |= {"aedt": 11, "edt": -4, "est": -5, "cdt": -5, "cst": -6, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
-ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d|$)|(?:19|20)\d{6}(?:T\d|$)")
-PLACE = re.compile(r"(.+:\d\d(?:\.\d+)?(?: ?[AP]M)?(?<![+-]\d\d:\d\d)) ([A-Z][A-Za-z]+(?:/[A-Z][\w-]+){1,2})")
+ISO = re.compile(  # `fromisoformat` takes more, and skips what it does not know
+    r"(?:\d{4}-\d\d-\d\d|(?:19|20)\d{6}(?! ))"
+    r"(?:[T ]\d\d(?::?\d\d(?::?\d\d(?:[.,]\d+)?)?)? ?(?:Z|[+-]\d\d(?::?\d\d){0,2})?(?: UTC)?)?"
+)
+CLOCK = r"(.+:\d\d(?:\.\d+)?(?: ?[AP]M)?(?<![+-]\d\d:\d\d))"  # without a zone
+PLACE = re.compile(CLOCK + r" ([A-Z][A-Za-z]+(?:/[A-Z][\w-]+){1,2})")
+BRACKETED = re.compile(CLOCK + r" ?[(\[](.+)[)\]]")
 YEAR_LAST = re.compile(r"((?:[a-z]{3} )?[a-z]{3}) +(\d\d?) (\d\d:.*) (\d{4})")  # as C and Unix write it
 MONTH_ALONE = re.compile(r"((?:19|20)\d\d)[-/](\d\d)|(\d\d?(?=/)|[a-z]{3,9})[-/ ]((?:19|20)\d\d)", re.ASCII)
 WRITTEN = re.compile(
@@ -53,15 +59,15 @@ OFFSETS = ("%#z", " %#z", "Z", " UTC")
 def parse_date(spelling: str, style: str) -> float | None:
     """Seconds since 1970, or None. A time without a zone is taken as UTC."""
     text = spelling.strip()
+    if text.endswith((")", "]")) and (zoned := BRACKETED.fullmatch(text)):
+        text = zoned.expand(r"\1 \2")
     try:
         if text[-1:].islower() and (place := PLACE.fullmatch(text)):
             return _in_place(parse_date(place[1], style), place[2])
-        if ISO.match(text):
-            try:
+        if ISO.fullmatch(text):
+            with suppress(ValueError):  # such as a leap second
                 moment = datetime.fromisoformat(text.removesuffix(" UTC"))
                 return (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH).total_seconds()
-            except ValueError:
-                pass  # an ISO date with a written time, such as 9:30 PM
         text = text.lower()
         if month := MONTH_ALONE.fullmatch(text):  # which stands for its first day
             text = f"{month[1] or month[4]}-{month[2] or month[3]}-1"

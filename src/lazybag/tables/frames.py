@@ -114,13 +114,10 @@ def sample_text(raw: Raw, size: int = SAMPLE) -> Counter[str]:
     return Counter(present.gather_every((len(present) - 1) // size + 1 or 1).to_list())
 
 
-def position_names(n_columns: int) -> list[str]:
-    return list(_position_names(n_columns))
-
-
 @lru_cache(8)
-def _position_names(n_columns: int) -> tuple[str, ...]:
-    return tuple(f"x{position}" for position in range(n_columns))
+def position_names(n_columns: int) -> list[str]:
+    """Not to be changed: tables share the list, since a million names take longer to copy than a row does to answer."""
+    return [f"x{position}" for position in range(n_columns)]
 
 
 def is_gap(value: Any) -> bool:

@@ -124,7 +124,7 @@ class Inspector:
                 f"are not {kind}s. Convert them, or give it another type."
             )
         codes = _word_codes(strays, len(cells.values)) if kind == "number" else {}
-        notes = [f"the words {listed(list(codes)[1:], 5)} are kept apart"] if codes else []
+        notes = [f"words such as {listed(list(codes)[1:], 5)} count as values of their own"] if codes else []
         if odd := Counter({word: count for word, count in strays.items() if word not in codes}):
             word = odd.most_common(1)[0][0]
             notes.append(

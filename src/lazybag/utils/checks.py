@@ -16,12 +16,12 @@ def listed(values: Iterable[Any], most: int = 12) -> str:
     return some([repr(value) for value in values], most)
 
 
-def warn(message: str) -> None:
+def warn(message: str, kind: type[Warning] = UserWarning) -> None:
     """A warning that points at the user's line, however deep it is raised."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("lazybag."):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
+    warnings.warn(message, kind, stacklevel=level)
 
 
 def check_choice(name: str, value: Any, choices: Sequence[str]) -> None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from threading import main_thread
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -62,7 +63,7 @@ def blocks(n_rows: int, size: int) -> list[slice]:
 
 def each(function: Callable[[Any], Result], items: Sequence[Any], n_threads: int) -> list[Result]:
     """For short calls that need no halting. The caller takes its share. The earliest item's error is raised."""
-    if n_threads == 1:
+    if n_threads == 1 or not main_thread().is_alive():  # once that has returned, pools refuse work
         return [function(item) for item in items]
     pool = ThreadPoolExecutor(n_threads - 1, thread_name_prefix="lazybag")
     try:

@@ -37,5 +37,7 @@ def _explained(scores: np.ndarray, folds: Folds) -> float:
 
 
 def row_numbers(table: Table) -> np.ndarray:
-    """A number that equal rows share."""
-    return np.unique(table.sparse @ np.random.default_rng(0).random(table.sparse.shape[1]), return_inverse=True)[1]
+    """A number that equal rows share. A gap counts as a value that no cell is likely to have."""
+    matrix = table.sparse.copy()
+    np.nan_to_num(matrix.data, copy=False, nan=np.pi)
+    return np.unique(matrix @ np.random.default_rng(0).random(matrix.shape[1]), return_inverse=True)[1]
