@@ -60,3 +60,20 @@ def test_a_leak_of_a_rare_class_is_named(n_others, leak):
     with pytest.warns(UserWarning, match="'status' alone predicts"):
         bag = new_bag(width=4, max_epochs=1).fit(X.assign(status=leak(rare, rng.random(6000))), y)
     assert bag.summary_["giveaways"] == ["status"]
+
+
+@pytest.mark.parametrize("share", [0.06, 2])
+@pytest.mark.parametrize("spell", [int, "claim {}".format])
+def test_copies_do_not_hide_a_key(recipe, share, spell):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"number": map(spell, range(600)), "a": rng.normal(size=600), "b": rng.normal(size=600)})
+    rows = np.sort(np.append(np.arange(600), rng.integers(600, size=int(600 * share))))
+    with pytest.warns(UserWarning, match="Ignored 'number'"):
+        bag = new_bag(recipe).fit(X.iloc[rows], rows >= 300)
+    assert bag.column_types_["number"] == "ignored" and bag.oob_score_ < 0.6
+    assert len(bag.predict(X[["a", "b"]])) == 600
+
+
+def test_a_column_that_repeats_by_nature_is_no_key():
+    ages = np.random.default_rng(0).integers(18, 90, size=1000)
+    assert new_bag().fit(ages[:, None], ages > 50).oob_score_ > 0.95

@@ -330,3 +330,10 @@ def test_a_long_table_pairs_fewer_columns(monkeypatch):
         monkeypatch.setattr(levels, "MOST_PAIRS", most)
         new_bag(max_epochs=1).fit(X, rng.integers(2, size=2000))
     assert sizes == [6, 6 + 15, 6, 6 + 3, 6]
+
+
+def test_the_graph_knows_the_usual_spellings_of_a_gap_in_text(tmp_path):
+    X, y = reviews(600)
+    bag = new_bag().fit(X.assign(review=X.review.where(np.arange(600) % 5 > 0, "NaN")), y)
+    rows = X[:5].assign(review=["NaN", "nan", "N/A", " ", "NULL"])
+    np.testing.assert_allclose(served(bag, rows, tmp_path / "model.onnx")[1], bag.predict_proba(rows), atol=1e-5)

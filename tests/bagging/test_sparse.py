@@ -149,3 +149,9 @@ def test_wrong_files_are_refused(bag, wrong):
     encoder = replace(model.encoder, columns=(*model.encoder.columns[:-1], replace(model.encoder.sparse, **wrong)))
     with pytest.raises(ModelFileError, match="damaged"):
         from_bytes(to_bytes(replace(model, encoder=encoder)), "model")
+
+
+def test_gaps_do_not_hide_copies():
+    X = sparse.hstack([documents(600)[0], np.full((600, 1), np.nan)]).tocsr()
+    rows, y = np.tile(np.arange(600), 3), np.random.default_rng(1).integers(2, size=600)
+    assert new_bag().fit(X[rows], y[rows]).oob_score_ < 0.58

@@ -118,6 +118,36 @@ def test_later_rows_get_wider_intervals_that_hold(tmp_path):
     )
 
 
+def test_later_intervals_allow_for_a_level_that_wanders():
+    """Over several random walks. Errors on periods left out would alone cover under three quarters."""
+    held = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        day, x = np.arange(3000) // 10, rng.normal(size=3000)
+        X = pd.DataFrame({"day": pd.Timestamp("2020") + pd.to_timedelta(day, "D"), "x": x})
+        y = 5 * x + np.cumsum(rng.normal(0, 0.1, 300))[day] + rng.normal(0, 0.4, 3000)
+        low, high = regressor(max_epochs=40).fit(X[:1500], y[:1500]).predict_interval(X[1500:]).T
+        held.append(np.mean((low <= y[1500:]) & (y[1500:] <= high)))
+    assert np.mean(held) == pytest.approx(0.9, abs=0.08)
+
+
+@pytest.mark.parametrize("stray", [99_999_999, -999_999])
+def test_a_stray_target_is_named_and_does_no_harm(stray):
+    (X, y, *_), (new, truth, *_) = homes(1000, 0), homes(2000, 1)
+    clean = regressor().fit(X, y)
+    with pytest.warns(UserWarning, match=f"The target {stray} in row 7,"):
+        bag = regressor().fit(X, np.where(np.arange(1000) == 7, stray, y))
+    assert bag.score(new, truth) == pytest.approx(clean.score(new, truth), abs=0.02)
+    assert bag.oob_score_ == pytest.approx(clean.oob_score_, abs=0.02)
+
+
+def test_a_far_target_that_many_rows_have_is_learnt():
+    X, y, *_ = homes(1000, 0)
+    with pytest.warns(UserWarning, match="outweigh all the rest"):
+        bag = regressor().fit(X, np.where(X.coast, 1e6, y))
+    assert bag.predict(X[X.coast]).mean() == pytest.approx(1e6, rel=0.05)
+
+
 def test_saved_pickled_exported_and_distilled(bag, tmp_path):
     X = homes(300, 2)[0]
     bag.save(tmp_path / "model")

@@ -83,6 +83,7 @@ def test_durations_as_python_and_pandas_write_them(span):
         *("Fri, 01 Mar 2024 15:00:00 GMT", "Fri Mar  1 16:00:00 CET 2024", "Fri Mar 01 15:00:00 +0000 2024"),
         *("01/Mar/2024:07:00:00 -0800", "Fri Mar 01 2024 16:00:00 GMT+0100 (Central European Standard Time)"),
         *("2024-03-01 16:00:00 +0100 CET", "2024-03-01T16:00:00+01:00[Europe/Paris]", "20240301T150000Z"),
+        *("2024-03-01 04:00:00.000000 PM +01:00", "2024-03-01 16:00:00[Europe/Paris]", "1 Mar 2024 07:00:00 (PST)"),
         *("2024-03-01 10:00 America/New_York", "1 March 2024 at 16:00 Europe/Paris"),
     ],
 )
@@ -92,6 +93,11 @@ def test_zones(spelling):
 
 def test_an_unknown_zone_is_no_date():
     assert parse_date("2024-03-01 10:00 IST", "dmy") is parse_date("2024-03-01 10:00 Mars/Olympus", "dmy") is None
+    assert parse_date("2024-03-01 10:00 (IST)", "dmy") is None
+
+
+def test_an_hour_with_a_point_is_not_taken_for_a_fraction_of_a_second():
+    assert parse_date("2024-03-01 09.30", "dmy") is None
 
 
 @pytest.mark.parametrize("style", ["point", "comma"])

@@ -21,6 +21,7 @@ WANDER = 6
 FLEETING = 2  # more variance, times the share of the log loss that knowing the moment takes away
 LUCK = 2.2  # times the variance that chance alone gives the periods does not count. Chance passes it one time in 20.
 FLOOR = 0.01  # added to a log loss, so that a solved table shows no such share
+LASTING = (-0.3, 0.0)  # correlations of a period's level with the next, from swings that come back to a walk
 MOST_WANDER = 4.0  # a variance of log odds
 
 
@@ -92,6 +93,22 @@ def hedged(data: Rows, outcome: Outcome, main: Outcome, timeline: Timeline) -> t
     bag = replace(bag, stacks=stacks, head=replace(bag.head, offset=factor * bag.head.offset + shift))
     oob = _answers(bag, scores + shift, outcome.oob)
     return outcome._replace(bag=bag, oob=oob), relabelled(data.labels, outcome.oob, oob)
+
+
+def wandered(errors: np.ndarray, rows: np.ndarray, timeline: Timeline) -> np.ndarray:
+    """A regression's errors of either sign, as large as they would be once the periods' level had wandered on.
+
+    Those of `rows` show how far it has wandered so far.
+    """
+    rows = rows[timeline.clock.known[rows]]
+    periods, held = timeline.periods[rows], errors[rows].clip(*np.quantile(errors, [0.01, 0.99]))
+    if len(counts := np.bincount(periods)[np.unique(periods)]) < 3:
+        return errors
+    levels = np.bincount(periods, held)[np.unique(periods)] / counts
+    levels -= levels.mean()
+    variance = max(levels.var(ddof=1) - LUCK * held.var() * np.mean(1 / counts), 0)
+    variance *= np.interp(levels[1:] @ levels[:-1] / (levels @ levels + 1e-300), LASTING, [0, 1])
+    return errors + np.random.default_rng(0).normal(0, np.sqrt(WANDER * variance), len(errors))
 
 
 def relabelled(labels: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:

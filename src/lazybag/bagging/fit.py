@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from lazybag.bagging.column_profile import make_profile
-from lazybag.bagging.drift import at_last_level, hedged
+from lazybag.bagging.drift import at_last_level, hedged, wandered
 from lazybag.bagging.intervals import (
     conformal_factors,
     errors_of,
@@ -23,6 +23,7 @@ from lazybag.bagging.later import find_periods, rows_for_later, speaking_rows
 from lazybag.bagging.leaks import giveaways
 from lazybag.bagging.outcome import Outcome
 from lazybag.bagging.prepare import Prepared, prepare_bag
+from lazybag.bagging.timeline import Timeline
 from lazybag.encoding.scaling import sample_rows
 from lazybag.inference.importance import MOST_ROWS
 from lazybag.inference.predictor import Predictor
@@ -106,7 +107,7 @@ def conclude(prepared: Prepared, settings: Settings, outcome: Outcome, schedule:
         votes.append((later, speaking_rows(rows, later, timeline)))
     noise, sizes = None, np.empty(len(features))
     if rows.link:  # before any drift is taken out of the votes, since it may go on
-        noise, sizes = _fit_noise(rows._replace(features=features), votes, settings, schedule)
+        noise, sizes = _fit_noise(rows._replace(features=features), votes, timeline, settings, schedule)
         noise.factors[0] *= gain_of_averaging(rows, outcome)
     if timeline is not None:
         later = at_last_level(timeless, later, timeline)
@@ -144,14 +145,22 @@ def conclude(prepared: Prepared, settings: Settings, outcome: Outcome, schedule:
 
 
 def _fit_noise(
-    rows: Rows, votes: list[tuple[Outcome, np.ndarray]], settings: Settings, schedule: Schedule
+    rows: Rows,
+    votes: list[tuple[Outcome, np.ndarray]],
+    timeline: Timeline | None,
+    settings: Settings,
+    schedule: Schedule,
 ) -> tuple[Noise, np.ndarray]:
     """With the size of error that it expects of each row, out of bag."""
     noisy, floor = rows_for_noise(rows, errors_of(rows, votes[0][0]))
     outcome = schedule.fit("intervals", noisy, settings_for_noise(settings, len(rows.labels)))
     sizes = outcome.oob[:, 1] + floor
+    scores = [(own.oob[:, 1] - rows.targets[:, 1]) / sizes for own, _ in votes]
+    if timeline is not None:
+        scores[1] = wandered(scores[1], np.arange(len(sizes))[votes[1][0].judged], timeline)
     factors = [
-        conformal_factors((errors_of(rows, own) / sizes)[judged], rows.weights_of(judged)) for own, judged in votes
+        conformal_factors(np.abs(own[judged]), rows.weights_of(judged))
+        for own, (_, judged) in zip(scores, votes, strict=True)
     ]
     return Noise(_bounded(outcome.bag, noisy), floor, np.array(factors)), sizes
 

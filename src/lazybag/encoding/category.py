@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
 from unicodedata import normalize
 
 import numpy as np
@@ -17,13 +16,6 @@ from lazybag.tables.new_rows import Reader
 from lazybag.tables.schema import RARE, Column
 from lazybag.tables.words import GAP_WORDS, tidy
 from lazybag.utils.checks import fits, require
-
-GAP_SPELLINGS = {  # in any case, and with a space on either side
-    f"{before}{''.join(letters)}{after}"
-    for word in GAP_WORDS
-    for letters in (product(*zip(word, word.upper(), strict=True)) if len(word) <= 4 else [word])
-    for before, after in product(("", " "), repeat=2)
-}
 
 
 @dataclass(frozen=True)
@@ -81,7 +73,7 @@ class Category(ColumnEncoder):
 
 def code_node(graph: Graph, column: Column, strings: str, other: int = RARE) -> str:
     """The graph knows each spelling seen in training, and its plainest variations. Any other gets the code `other`."""
-    words = {*column.codes, *map(tidy, column.codes), *GAP_SPELLINGS}
+    words = {*column.codes, *map(tidy, column.codes), *GAP_WORDS, "NaN", " "}
     words |= {word[:-1] for word in words if re.fullmatch(r"-?\d+\.\d{3}0", word)}  # as `spell_exactly` lengthened them
     words |= {normalize("NFD", word) for word in words}
     spellings = sorted({form for word in words for form in (word, word.lower(), word.upper(), word.capitalize())})

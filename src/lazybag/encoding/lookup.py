@@ -22,7 +22,8 @@ class Lookup(NamedTuple):
 
     def find(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which of `keys` are known, and the place of each of those."""
-        places = np.minimum(self.keys.searchsorted(keys), len(self.keys) - 1)
+        order, places = keys.argsort(), np.empty(len(keys), np.intp)  # in order, searches stay in cache
+        places[order] = np.minimum(self.keys.searchsorted(keys[order]), len(self.keys) - 1)
         known = np.flatnonzero(self.keys[places] == keys)
         return known, places[known]
 

@@ -1,0 +1,36 @@
+import subprocess
+import sys
+from threading import Event
+
+import pytest
+
+from lazybag.utils.threads import each
+
+
+@pytest.mark.parametrize("n_threads", [1, 2, 5])
+def test_each_item_is_done_once_and_in_its_place(n_threads):
+    done = []
+    assert each(lambda at: done.append(at) or at**2, range(200), n_threads) == [at**2 for at in range(200)]
+    assert sorted(done) == [*range(200)]
+
+
+def test_the_earliest_error_is_raised_though_another_came_first():
+    failed = Event()
+
+    def fail(at):
+        if at == 0:
+            failed.wait(5)
+        failed.set()
+        raise ValueError(f"item {at}")
+
+    with pytest.raises(ValueError, match="item 0"):
+        each(fail, range(4), 2)
+
+
+def test_a_thread_that_outlives_the_main_one_can_still_share_out_work():
+    script = """
+from threading import Thread, main_thread
+from lazybag.utils.threads import each
+Thread(target=lambda: main_thread().join() or print(each(abs, [-1, -2], 2))).start()
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[1, 2]\n"
