@@ -102,6 +102,20 @@ def test_more_inputs_than_a_word_and_blocks_that_are_not_full(rank, batch, drawn
     assert_trains_like_the_twin(data, Trainer(architecture, rng), drawn)
 
 
+@pytest.mark.parametrize("rank", [1, 3])
+def test_features_whose_weights_or_curves_or_both_are_zero(rank, drawn):
+    rng, levels = np.random.default_rng(0), np.where(np.arange(30) % 7 == 3, 5, 0).astype(np.int32)
+    features = np.where(levels, rng.integers(5, size=(N, 30)), rng.normal(size=(N, 30))).astype(np.float32)
+    data = Rows(features, rng.integers(3, size=N).astype(np.int32), None, levels, 3)
+    basis = binned_basis(levels, sorted_sample(features), 5, rank)
+    trainer = Trainer(Architecture(strict_kind(Objective.SOFTMAX, rank=rank), basis, 3, 130), rng)
+    stack = trainer.architecture.packing.stack(trainer.state[:1])
+    states = rng.choice(["heard", "no weights", "no curves", "neither"], 30, p=[0.15, 0.15, 0.15, 0.55])
+    stack.layers[0].coefs[0, np.isin(states, ["no weights", "neither"]).repeat(rank)] = 0
+    stack.curves[0, np.isin(states, ["no curves", "neither"])[basis.tents.feature]] = 0
+    assert_trains_like_the_twin(data, trainer, drawn)
+
+
 def test_lowering_the_top_rival_alone(drawn):
     data, _, trainer = start(strict_kind(rivals="top"), 18, batch=301)
     assert_trains_like_the_twin(data, trainer, drawn)

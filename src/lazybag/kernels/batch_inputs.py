@@ -14,7 +14,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numba import float32, int32, int64, uint32, uint64
 
-from lazybag.encoding.basis import FIRST, FIRST_INPUT, KNOTS, LEVELS, MAX_RANK, N_KNOTS
+from lazybag.encoding.basis import FIRST, FIRST_INPUT, KNOTS, LEVELS, MAX_RANK, N_INPUTS, N_KNOTS
 from lazybag.kernels.compile import inline, writes
 from lazybag.kernels.objectives import HALF, ONE, ZERO
 from lazybag.kernels.products import BIT, QUAD, WORD, first_bits, quad_of
@@ -49,6 +49,7 @@ class Work(NamedTuple):
     spans: Annotated[np.ndarray, writes(float32, 2)]  # (2, BLOCK): the knots on both sides of one feature's cells
     wrong: Annotated[np.ndarray, writes(uint32, 1)]  # the picks to backpropagate
     some: Annotated[np.ndarray, writes(uint32, 1)]  # a passing list of units
+    heard: Annotated[np.ndarray, writes(uint32, 1)]  # with curves, room for a list of features
     order: Annotated[np.ndarray, writes(uint32, 1)]  # 0, 1, 2 and so on
     places: Annotated[np.ndarray, writes(uint32, 1)]  # each of the first layer's inputs' row of weights
     numbers: Annotated[np.ndarray, writes(uint32, 1)]  # without curves, the features that are numbers,
@@ -61,7 +62,7 @@ def new_work(packing: Packing) -> Work:
     numbers, categories = plain[basis.levels[plain] == 0], plain[basis.levels[plain] > 0]
     places = np.arange(basis.n_inputs) if basis.rank else basis.layout[numbers, FIRST]
     room = staggered(padded(max(len(places) + MAX_RANK, packing.room, packing.n_outputs), STRIP))
-    lists = *[np.arange(room)] * 3, places, numbers, categories
+    lists = *[np.arange(room)] * 4, places, numbers, categories
     return Work(
         aligned_zeros(depth + 1, BLOCK, room),
         aligned_zeros(depth + 2, BLOCK, room),
@@ -76,18 +77,45 @@ def new_work(packing: Packing) -> Work:
 
 
 @inline
-def read_cells(features: np.ndarray, block: np.ndarray, cells: np.ndarray) -> None:
-    """Four rows at a time, while whole vectors fit in a row. The last row fills its quad."""
-    whole = features.shape[1] // QUAD * QUAD
-    for quad in range((len(block) + QUAD - 1) // QUAD):
-        p, q, r, s = quad_of(block, quad)
-        for feature in range(0, whole, QUAD):
-            a, b = load(features, p, feature, QUAD), load(features, q, feature, QUAD)
-            c, d = load(features, r, feature, QUAD), load(features, s, feature, QUAD)
-            store_flipped(cells, feature, QUAD * quad, a, b, c, d)
-    for feature in range(whole, features.shape[1]):
-        for pick in range(len(block)):
-            cells[feature, pick] = features[uint32(block[pick]), feature]
+def is_silent(feature: int, layout: np.ndarray, weights: np.ndarray, curves: np.ndarray) -> bool:
+    """Whether its weights and its curves are all zero. Then so are their slopes, each for want of the other."""
+    first, term = layout[feature, FIRST_INPUT], layout[feature, FIRST]
+    for row in range(first, first + layout[feature, N_INPUTS]):
+        for unit in range(0, weights.shape[1], STRIP):
+            if lanes_above(absolute(load(weights, row, unit, STRIP)), ZERO):
+                return False
+    for own in range(term, term + max(layout[feature, LEVELS], 1 + layout[feature, N_KNOTS])):
+        if lanes_above(absolute(load(curves, 0, own * MAX_RANK, MAX_RANK)), ZERO):
+            return False
+    return True
+
+
+@inline
+def list_heard(layout: np.ndarray, weights: np.ndarray, curves: np.ndarray, heard: np.ndarray) -> int:
+    """Count and list the features that the lassos have not silenced. On a wide table they may be one in fifty."""
+    n = 0
+    for feature in range(len(layout)):
+        heard[n] = feature
+        n += not is_silent(feature, layout, weights, curves)
+    return n
+
+
+@inline
+def read_cells(features: np.ndarray, block: np.ndarray, heard: np.ndarray, cells: np.ndarray) -> None:
+    """Four rows and four features at a time, if there are so many. The last row fills its quad."""
+    last, done = features.shape[1] - QUAD, 0
+    for feature in heard:
+        if last < 0:
+            for pick in range(len(block)):
+                cells[feature, pick] = features[uint32(block[pick]), feature]
+        elif feature >= done:
+            first = min(int64(feature), last)
+            for quad in range((len(block) + QUAD - 1) // QUAD):
+                p, q, r, s = quad_of(block, quad)
+                a, b = load(features, p, first, QUAD), load(features, q, first, QUAD)
+                c, d = load(features, r, first, QUAD), load(features, s, first, QUAD)
+                store_flipped(cells, first, QUAD * quad, a, b, c, d)
+            done = first + QUAD
 
 
 @inline
@@ -125,13 +153,15 @@ def locate(feature: int, picks: int, n_knots: int, knots: np.ndarray, cells: np.
 
 
 @inline
-def read_curves(n_rows: int, layout: np.ndarray, knots: np.ndarray, curves: np.ndarray, work: Work) -> None:
+def read_curves(
+    n_rows: int, heard: np.ndarray, layout: np.ndarray, knots: np.ndarray, curves: np.ndarray, work: Work
+) -> None:
     """Write the inputs. Each feature writes four, of which those too many are zero, and the next overwrites them."""
     inputs, cells, rows = work.units[0], work.cells, first_bits(n_rows)
     for row in range(n_rows):
         for at in range(0, len(work.places), STRIP):
             store(inputs, row, at, zeros(STRIP))
-    for feature in range(len(layout)):
+    for feature in heard:
         first, at, levels = layout[feature, FIRST] * MAX_RANK, layout[feature, FIRST_INPUT], layout[feature, LEVELS]
         n_knots, line = layout[feature, N_KNOTS], load(curves, 0, first, MAX_RANK)
         picks = filled(cells[VALUE], feature, levels) & rows
@@ -154,9 +184,11 @@ def add(values: Vec, row: int, column: int, matrix: np.ndarray) -> None:
 
 
 @inline
-def back_to_curves(rows: int, layout: np.ndarray, cells: np.ndarray, deltas: np.ndarray, gradient: np.ndarray) -> None:
+def back_to_curves(
+    rows: int, heard: np.ndarray, layout: np.ndarray, cells: np.ndarray, deltas: np.ndarray, gradient: np.ndarray
+) -> None:
     """Add the inputs' deltas to the curves' gradient. What lands on a curve that a feature lacks has a pace of 0."""
-    for feature in range(len(layout)):
+    for feature in heard:
         first, at, levels = layout[feature, FIRST] * MAX_RANK, layout[feature, FIRST_INPUT], layout[feature, LEVELS]
         n_knots, line = layout[feature, N_KNOTS], zeros(MAX_RANK)
         picks = filled(cells[VALUE], feature, levels) & rows

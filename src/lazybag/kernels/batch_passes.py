@@ -6,6 +6,7 @@ Most ReLU units are silent and most rows need no update, so the products skip bo
 import numpy as np
 from numba import uint64
 
+from lazybag.encoding.basis import FIRST_INPUT, N_INPUTS
 from lazybag.kernels.batch_inputs import Work, level_row
 from lazybag.kernels.compile import called, inline
 from lazybag.kernels.objectives import SCORES, ZERO
@@ -21,16 +22,26 @@ def rows_of(layer: int, n_inputs: int, width: int) -> tuple[int, int]:
 
 
 @inline
-def flip(weights: np.ndarray, n_inputs: int, curved: bool, work: Work) -> None:
-    """Transpose the weights through which deltas go back. Without curves, they stop at the first layer."""
-    depth, width, _ = work.flipped.shape
-    for layer in range(0 if curved else 1, depth):
-        first, bias = rows_of(layer, n_inputs, width)
-        for unit in range(0, width, LANES):
-            for row in range(first, bias, QUAD):
-                a, b = load(weights, row, unit, LANES), load(weights, row + 1, unit, LANES)
-                c, d = load(weights, row + 2, unit, LANES), load(weights, row + 3, unit, LANES)
-                store_flipped(work.flipped[layer], unit, row - first, a, b, c, d)
+def flip_quad(weights: np.ndarray, row: int, column: int, flipped: np.ndarray) -> None:
+    for unit in range(0, len(flipped), LANES):
+        a, b = load(weights, row, unit, LANES), load(weights, row + 1, unit, LANES)
+        c, d = load(weights, row + 2, unit, LANES), load(weights, row + 3, unit, LANES)
+        store_flipped(flipped, unit, column, a, b, c, d)
+
+
+@inline
+def flip(weights: np.ndarray, heard: np.ndarray, layout: np.ndarray, n_inputs: int, work: Work) -> None:
+    """Transpose the weights through which deltas go back. In the first layer, they go only to the curves `heard`."""
+    (depth, width, _), done = work.flipped.shape, 0
+    for feature in heard:
+        first = layout[feature, FIRST_INPUT]
+        done = max(done, first // QUAD * QUAD)
+        while done < first + layout[feature, N_INPUTS]:
+            flip_quad(weights, done, done, work.flipped[0])
+            done += QUAD
+    for layer in range(1, depth):
+        for column in range(0, width, QUAD):
+            flip_quad(weights, first_row(layer, n_inputs, width) + column, column, work.flipped[layer])
 
 
 @inline

@@ -13,7 +13,17 @@ import numpy as np
 from numba import float32, int32, int64, uint8, uint16, uint32, uint64
 
 from lazybag.encoding.basis import MAX_RANK
-from lazybag.kernels.batch_inputs import BLOCK, VALUE, Work, add, back_to_curves, read_cells, read_curves, read_numbers
+from lazybag.kernels.batch_inputs import (
+    BLOCK,
+    VALUE,
+    Work,
+    add,
+    back_to_curves,
+    list_heard,
+    read_cells,
+    read_curves,
+    read_numbers,
+)
 from lazybag.kernels.batch_passes import backward, flip, forward, send_back, write_scores
 from lazybag.kernels.compile import inline, kernel, reads, writes
 from lazybag.kernels.objectives import ERRORS, ONE, OUTPUTS, SCORES, ZERO, error_signal, squash, to_deltas
@@ -248,13 +258,14 @@ def train_steps(
     for step in range(len(steps.batches)):
         if halt[0]:
             break
-        flip(weights, n_inputs, curved, work)
+        heard = work.heard[: list_heard(layout, weights, weights[curves:], work.heard) if curved else 0]
+        flip(weights, heard, layout, n_inputs, work)
         due = rests.due[: list_due(steps.batches[step], rests)]
         for start in range(0, len(due), BLOCK):
             block, shifts = due[start : start + BLOCK], steps.shifts[step][start : start + BLOCK]
             if curved:
-                read_cells(features, block, work.cells[VALUE])
-                read_curves(len(block), layout, inputs.knots, weights[curves:], work)
+                read_cells(features, block, heard, work.cells[VALUE])
+                read_curves(len(block), heard, layout, inputs.knots, weights[curves:], work)
             else:
                 read_numbers(features, block, work.numbers, work.units[0])
             forward(features, block, layout, weights, n_inputs, dropout.masks, shifts, work)
@@ -266,7 +277,7 @@ def train_steps(
             backward(features, block, wrong, layout, weights, n_inputs, n_classes, dropout.boost, gradient, work)
             if curved:
                 send_back(wrong, work.flipped[0], width, 0, n_inputs, work)
-                back_to_curves(bits_of(wrong), layout, work.cells, work.deltas[0], gradient[curves:])
+                back_to_curves(bits_of(wrong), heard, layout, work.cells, work.deltas[0], gradient[curves:])
             grant_rests(block, bits_of(wrong), rests)
             n_passes, n_updates = n_passes + len(block), n_updates + len(wrong)
         optimise(steps.plan[step], inputs, priors, curves, state)
