@@ -21,7 +21,7 @@ lint: .venv/installed-lint
 	$(BIN)/mypy
 
 benchmarks: .venv/installed-bench
-	for part in suite field more_time regression copies online interfaces scale; do $(BIN)/python -m benchmarks.$$part || exit 1; done
+	for part in suite field more_time regression copies online interfaces features corners scale; do $(BIN)/python -m benchmarks.$$part || exit 1; done
 
 studies: .venv/installed-test
 	$(BIN)/python -m studies

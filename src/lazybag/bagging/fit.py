@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from lazybag.bagging.column_profile import make_profile
-from lazybag.bagging.drift import at_last_level, hedged, wandered
+from lazybag.bagging.drift import at_last_level, hedged
 from lazybag.bagging.intervals import (
-    conformal_factors,
     errors_of,
     gain_of_averaging,
+    interval_factors,
     rows_for_noise,
     settings_for_noise,
 )
@@ -155,14 +155,7 @@ def _fit_noise(
     noisy, floor = rows_for_noise(rows, errors_of(rows, votes[0][0]))
     outcome = schedule.fit("intervals", noisy, settings_for_noise(settings, len(rows.labels)))
     sizes = outcome.oob[:, 1] + floor
-    scores = [(own.oob[:, 1] - rows.targets[:, 1]) / sizes for own, _ in votes]
-    if timeline is not None:
-        scores[1] = wandered(scores[1], np.arange(len(sizes))[votes[1][0].judged], timeline)
-    factors = [
-        conformal_factors(np.abs(own[judged]), rows.weights_of(judged))
-        for own, (_, judged) in zip(scores, votes, strict=True)
-    ]
-    return Noise(_bounded(outcome.bag, noisy), floor, np.array(factors)), sizes
+    return Noise(_bounded(outcome.bag, noisy), floor, interval_factors(rows, votes, sizes, timeline)), sizes
 
 
 def _reach(noise: Any, bag: int, sizes: np.ndarray, coverage: float) -> np.ndarray:

@@ -8,7 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from lazybag.bagging.drift import wandered
 from lazybag.bagging.outcome import Outcome
+from lazybag.bagging.timeline import Timeline
 from lazybag.encoding.scaling import sample_rows
 from lazybag.inference.reference import dense_scores
 from lazybag.model.bag import LEVELS
@@ -39,6 +41,17 @@ def settings_for_noise(settings: Settings, n_rows: int) -> Settings:
     """Sizes are learnt roughly in a fraction of the time, and that is all that intervals need."""
     epochs = min(max(EPOCHS, 30_000 // n_rows), settings.max_epochs or 10**9)
     return replace(settings, width=WIDTH, n_members=MEMBERS, max_epochs=epochs, time_limit=None)
+
+
+def interval_factors(
+    data: Rows, votes: list[tuple[Outcome, np.ndarray]], sizes: np.ndarray, timeline: Timeline | None
+) -> np.ndarray:
+    """(bags, `LEVELS`). `votes` has each bag's, with the rows that speak for it. `sizes` are the errors expected."""
+    scores = [(own.oob[:, 1] - data.targets[:, 1]) / sizes for own, _ in votes]
+    if timeline is not None:
+        scores[1] = wandered(scores[1], np.arange(len(sizes))[votes[1][0].judged], timeline)
+    pairs = zip(scores, votes, strict=True)
+    return np.array([conformal_factors(np.abs(own[rows]), data.weights_of(rows)) for own, (_, rows) in pairs])
 
 
 def conformal_factors(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
