@@ -20,6 +20,7 @@ from lazybag.training.priors import input_precisions
 from lazybag.training.rows import Link, Rows
 
 FULL_PACE = 6  # knots; 10% less log loss with 100 bins on 100,000 generated rows
+FULL_RATE = 5_000  # steps, after which the rate falls: 3% less log loss on a table that takes 14,000
 FEW_FEATURES = 100
 CURVE_PACE = 4.0  # times the layers' rate
 LEVEL_SPREAD = 0.5  # of the first values of a category's curves
@@ -148,11 +149,12 @@ class Architecture:
         """The schedule of the next steps."""
         kind, step = self.kind, np.arange(done + 1, done + n_steps + 1)
         plan = np.empty((n_steps, 6), dtype=np.float32)
-        plan[:, kernels.RATE] = kind.rate * np.sqrt(1 - kernels.BETA2**step) / (1 - kernels.BETA1**step)
+        rate = kind.rate * np.sqrt(np.minimum(FULL_RATE / step, 1))
+        plan[:, kernels.RATE] = rate * np.sqrt(1 - kernels.BETA2**step) / (1 - kernels.BETA1**step)
         plan[:, kernels.INPUT_RATE] = plan[:, kernels.RATE] * self.input_pace
-        plan[:, kernels.DECAY] = 1 - kind.rate * kind.decay
+        plan[:, kernels.DECAY] = 1 - rate * kind.decay
         # As a net converges, its slopes sink into noise, and a steady lasso would silence every column.
-        eased = kind.rate * np.sqrt(np.minimum(kind.strict_steps / (step * self.input_pace), 1))
+        eased = rate * np.sqrt(np.minimum(kind.strict_steps / (step * self.input_pace), 1))
         plan[:, kernels.LASSO] = eased * kind.lasso * self.input_pace
         plan[:, kernels.CURVE_LASSO] = eased * kind.curve_lasso
         plan[:, kernels.AVERAGING] = (MEMORY + 1) / (step + MEMORY)

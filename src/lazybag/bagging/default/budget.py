@@ -20,7 +20,7 @@ class RowBudget:
         # A floor for small, hard tables, within the time that CatBoost takes; 180 passes, shared among the members,
         # up to 100,000 rows; then fewer.
         # A regression seldom stops by itself, and more than this floor gained it under 2% of its error.
-        floor = 1.5e6 if regression else min(3e6 + 200 * n_rows, 6.5e6)
+        floor = 1.5e6 if regression else min(2.3e6 + 330 * n_rows, 6.5e6)
         self._whole = (floor + 180 * min(n_rows, sqrt(1e5 * n_rows)) + 10 * n_rows) * n_members / FOLDS
         self._spent = 0
 

@@ -29,6 +29,7 @@ class Candidate:
     weights: list[np.ndarray] = field(default_factory=list)
     leads: np.ndarray = field(default_factory=lambda: np.empty(0))
     checkpoints: list[np.ndarray] = field(default_factory=list)  # every round's scores, if `large_groups` needs them
+    history: list[tuple[int, float]] = field(default_factory=list)  # each round's steps, and the best loss by then
     loss: float = inf
     steps: int = 0  # at that checkpoint
     trained: int = 0  # steps so far
@@ -38,6 +39,11 @@ class Candidate:
     def n_weights(self) -> int:
         return self.architecture.n_weights * len(self.splits)
 
+    @property
+    def recent_gain(self) -> float:
+        """How far its loss fell over the second half of its steps."""
+        return float(np.interp(self.trained / 2, *np.transpose(self.history))) - self.loss
+
     def record(self, trainers: list[Trainer], scores: np.ndarray, calibrator: Calibrator) -> None:
         """Take in a round's members and their out-of-bag scores."""
         leads, self.trained = calibrator.leads(scores), trainers[0].n_steps
@@ -45,6 +51,7 @@ class Candidate:
         if loss <= self.loss:
             self.loss, self.leads, self.steps = loss, leads, self.trained
             self.weights = [trainer.weights.copy() for trainer in trainers]
+        self.history.append((self.trained, self.loss))
         self.trainers = [] if self.patience.is_over(loss, self.trained) else trainers
 
     def absorb(self, more: "Candidate", calibrator: Calibrator) -> None:

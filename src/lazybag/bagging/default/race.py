@@ -12,7 +12,7 @@ from math import inf
 
 import numpy as np
 
-from lazybag.bagging.calibration import calibrator_for
+from lazybag.bagging.calibration import Mix, calibrator_for
 from lazybag.bagging.default.assembly import assemble, prune
 from lazybag.bagging.default.budget import RowBudget, TimeBudget
 from lazybag.bagging.default.candidate import Candidate, Round, gather, run_round
@@ -35,6 +35,9 @@ MAX_WAVES = 6  # times that a kind can enter
 LEISURE = 20  # with time for so many more kinds, the next one is given longer to improve
 PROBE = 3  # steps by which the pace is first measured
 LAGGING, LAG_STEPS = 0.2, 150  # a kind with a smaller share of the mix after so many steps stops
+# Once the budget allows under SHORT times the steps so far, the best kind gets all of it if its last doubling gained
+# OUTRUNS times what the others add. Their part grows as they train, and at 1 a table of 26 classes lost 5%.
+SHORT, OUTRUNS = 5, 8
 FAIR_STEPS, FAIR_EPOCHS = 60, 6  # another kind starts only if time allows each both of these
 
 
@@ -173,11 +176,23 @@ class Race:
                 continue
             if patience.is_over(loss, steps):
                 break
-            for candidate, weight in zip(candidates, mix.weights[:-1], strict=True):
-                if weight < LAGGING * mix.weights[:-1].sum() and steps > max(LAG_STEPS, candidate.patience.waits):
-                    candidate.trainers = []
+            self._thin_out(candidates, mix, steps)
         for candidate in candidates:
             candidate.trainers = []
+
+    def _thin_out(self, candidates: list[Candidate], mix: Mix, steps: int) -> None:
+        """Stop the kinds that the mix has little use for, and all but the best if their steps would do it more good."""
+        running = [candidate for candidate in candidates if candidate.trainers]
+        best = min(running, key=lambda candidate: candidate.loss, default=None)
+        short = (
+            best
+            and self._steps_left(len(running)) < SHORT * steps
+            and best.recent_gain > OUTRUNS * (best.loss - mix.loss)
+        )
+        for candidate, weight in zip(candidates, mix.weights[:-1], strict=True):
+            lagging = weight < LAGGING * mix.weights[:-1].sum() or (short and candidate is not best)
+            if lagging and steps > max(LAG_STEPS, candidate.patience.waits):
+                candidate.trainers = []
 
     def _round(self, running: list[Candidate], n_steps: int) -> float:
         """Advance these kinds and keep their best checkpoints. Return the share of rows backpropagated."""
