@@ -2,7 +2,6 @@
 
 import pickle
 import warnings
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.data import load_table
 from benchmarks.generated import generate
-from benchmarks.interfaces import MANY, PAGE, SHAPES, command, shown, timed
+from benchmarks.interfaces import MANY, PAGE, SHAPES, command, in_turns, shown, timed
 from benchmarks.peers import PEERS
 from benchmarks.records import ROOT, fill_in, markdown
 from lazybag import LazyBagClassifier
@@ -25,11 +24,6 @@ AVX2 = {
     "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2,+lzcnt,+popcnt",
     "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
 }
-
-
-def in_turns(jobs: list[Callable[[], Any]], n_rounds: int) -> np.ndarray:
-    """Each job's median time. They take turns, so that a slow spell of the machine falls on all."""
-    return np.median([[timed(job, 1e-9) for job in jobs] for _ in range(n_rounds)], axis=0)
 
 
 def numbers(name: str) -> tuple[Any, np.ndarray, np.ndarray]:

@@ -1,34 +1,20 @@
 """Text, large categories, sparse input, dates, copies and regression, through each interface and at two sizes."""
 
 import warnings
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
-import onnxruntime
-import polars as pl
 from sklearn.datasets import dump_svmlight_file
 from threadpoolctl import threadpool_limits
 
 from benchmarks.generated import FEATURES, with_feature
-from benchmarks.interfaces import EXPLAINED, PAGE, command, forms, shown, timed
+from benchmarks.interfaces import EXPLAINED, PAGE, command, forms, onnx_job, shown, timed
 from benchmarks.records import fill_in, markdown
 from lazybag import LazyBagClassifier, LazyBagRegressor, load
 
 SIZES = (5_000, 50_000)
-
-
-def onnx_job(path: Path, rows: pl.DataFrame) -> Callable[[], Any]:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session, rows = onnxruntime.InferenceSession(path, options), rows.with_columns(pl.col(pl.Datetime).dt.epoch("s"))
-    types = {"tensor(string)": object, "tensor(double)": float}
-    feed = {own.name: rows[own.name].to_numpy().astype(types[own.type])[:, None] for own in session.get_inputs()}
-    session.run(None, feed)  # which grows the runtime's pool of memory
-    return partial(session.run, None, feed)
 
 
 def feature_times(feature: str, n_rows: int, folder: Path) -> dict[str, float]:
@@ -38,16 +24,9 @@ def feature_times(feature: str, n_rows: int, folder: Path) -> dict[str, float]:
         file, inputs = "rows.svm", {"NumPy or SciPy": (X, new)}
         dump_svmlight_file(X, y, str(folder / file))
     else:
-        file, inputs = (
-            "rows.csv",
-            dict(
-                zip(
-                    ("NumPy or SciPy", "pandas", "polars"),
-                    zip(forms(X).values(), forms(new).values(), strict=True),
-                    strict=True,
-                )
-            ),
-        )
+        train_forms, new_forms = forms(X), forms(new)
+        names = {"NumPy": "NumPy or SciPy", "pandas": "pandas", "polars": "polars"}
+        file, inputs = "rows.csv", {name: (train_forms[form], new_forms[form]) for form, name in names.items()}
         X.with_columns(label=y).write_csv(folder / file)
     found = {}
     for form, (train, test) in inputs.items():

@@ -54,6 +54,11 @@ def timed(work: Callable[[], Any], for_about: float = 0.3) -> float:
     return median(times)
 
 
+def in_turns(jobs: list[Callable[[], Any]], n_rounds: int, for_about: float = 1e-9) -> np.ndarray:
+    """Each job's median time. They take turns, so that a slow spell of the machine falls on all."""
+    return np.median([[timed(job, for_about) for job in jobs] for _ in range(n_rounds)], axis=0)
+
+
 def command(folder: str, *words: str, **environment: str) -> None:
     subprocess.run([sys.executable, *words], cwd=folder, env=os.environ | environment, check=True, capture_output=True)
 
@@ -121,15 +126,21 @@ def bag_times(shape: str, recipe: str, folder: str) -> dict[str, float]:
     return found
 
 
-def onnx_times(folder: str, many: pl.DataFrame, name: str) -> dict[str, float]:
-    options, found = onnxruntime.SessionOptions(), {}
+def onnx_job(path: Path, rows: pl.DataFrame) -> Callable[[], Any]:
+    options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(Path(folder, "graph.onnx"), options)
-    for label, rows in (("1 row", 1), ("1,000", 1_000)):
-        feed = {wanted.name: many[wanted.name][:rows].to_numpy()[:, None] for wanted in session.get_inputs()}
-        session.run(None, feed)  # which grows the runtime's pool of memory
-        found[f"predict {label}, ONNX|{name}"] = timed(lambda feed=feed: session.run(None, feed), 0.1)
-    return found
+    session, rows = onnxruntime.InferenceSession(path, options), rows.with_columns(pl.col(pl.Datetime).dt.epoch("s"))
+    types = {"tensor(string)": object, "tensor(double)": float}
+    feed = {own.name: rows[own.name].to_numpy().astype(types[own.type])[:, None] for own in session.get_inputs()}
+    session.run(None, feed)  # which grows the runtime's pool of memory
+    return partial(session.run, None, feed)
+
+
+def onnx_times(folder: str, many: pl.DataFrame, name: str) -> dict[str, float]:
+    return {
+        f"predict {label}, ONNX|{name}": timed(onnx_job(Path(folder, "graph.onnx"), many[:n_rows]), 0.1)
+        for label, n_rows in (("1 row", 1), ("1,000", 1_000))
+    }
 
 
 def regressor_times(shape: str, folder: str) -> dict[str, float]:
@@ -180,10 +191,8 @@ def start_up() -> str:
             "A script that fits CatBoost on iris": ["-c", CATBOOST_SCRIPT],
             "`lazybag predict` on iris": ["-m", "lazybag", "predict", "model", "iris.csv"],
         }
-        rounds = [
-            [timed(lambda words=words: command(folder, *words), 1e-9) for words in jobs.values()] for _ in range(9)
-        ]
-        rows = [[name, f"{seconds:.2f}"] for name, seconds in zip(jobs, np.median(rounds, axis=0), strict=True)]
+        times = in_turns([partial(command, folder, *words) for words in jobs.values()], 9)
+        rows = [[name, f"{seconds:.2f}"] for name, seconds in zip(jobs, times, strict=True)]
         cold = timed(
             lambda: command(folder, *jobs["`lazybag fit` on iris"], NUMBA_CACHE_DIR=str(Path(folder, "cache")))
         )

@@ -12,7 +12,6 @@ from tempfile import TemporaryDirectory
 from time import perf_counter, process_time, sleep
 from typing import Any
 
-import numpy as np
 import polars as pl
 import psutil
 from distributed import Client, LocalCluster
@@ -21,7 +20,7 @@ from sklearn.metrics import log_loss
 
 from benchmarks.data import load_table, table_names
 from benchmarks.generated import generate
-from benchmarks.interfaces import PAGE, timed
+from benchmarks.interfaces import PAGE, in_turns, timed
 from benchmarks.peers import PEERS, as_categories
 from benchmarks.records import ROOT, Records, fill_in, in_own_process, markdown
 from lazybag import LazyBagClassifier
@@ -74,7 +73,7 @@ def workers() -> str:
     rows, options = [], {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     for name, (X, y) in tables.items():
         fits = [partial(LazyBagClassifier(n_jobs=n, random_state=0).fit, X, y) for n in (1, 2)]
-        one, two = np.median([[timed(fit, 1) for fit in fits] for _ in range(3)], axis=0)
+        one, two = in_turns(fits, 3, 1)
         rows.append([name, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}×"])
     with LocalCluster(**options) as cluster, Client(cluster), parallel_config(backend="dask"):
         LazyBagClassifier().fit(*load_table("sklearn-iris"))
@@ -92,7 +91,7 @@ def files() -> str:
         def read_and_encode() -> None:
             fit_encoder(read_file(path).labelled(X.width)[0].table("label"), "robust", n_threads=2)
 
-        ours, theirs = np.median([[timed(read_and_encode), timed(lambda: pl.read_csv(path))] for _ in range(5)], axis=0)
+        ours, theirs = in_turns([read_and_encode, lambda: pl.read_csv(path)], 5, 0.3)
         text = f"Reading and encoding 1,000,000 rows takes {ours:.2f} s, "
         text += f"{ours / theirs:.1f}× the {theirs:.2f} s of `polars.read_csv` alone."
         LazyBagClassifier(width=64, random_state=0).fit(X[:5000], y[:5000]).save(model)

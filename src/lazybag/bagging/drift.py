@@ -101,10 +101,11 @@ def wandered(errors: np.ndarray, rows: np.ndarray, timeline: Timeline) -> np.nda
     Those of `rows` show how far it has wandered so far.
     """
     rows = rows[timeline.clock.known[rows]]
-    periods, held = timeline.periods[rows], errors[rows].clip(*np.quantile(errors, [0.01, 0.99]))
-    if len(counts := np.bincount(periods)[np.unique(periods)]) < 3:
+    _, periods, counts = np.unique(timeline.periods[rows], return_inverse=True, return_counts=True)
+    if len(counts) < 3:
         return errors
-    levels = np.bincount(periods, held)[np.unique(periods)] / counts
+    held = errors[rows].clip(*np.quantile(errors, [0.01, 0.99]))
+    levels = np.bincount(periods, held) / counts
     levels -= levels.mean()
     variance = max(levels.var(ddof=1) - LUCK * held.var() * np.mean(1 / counts), 0)
     variance *= np.interp(levels[1:] @ levels[:-1] / (levels @ levels + 1e-300), LASTING, [0, 1])

@@ -95,11 +95,8 @@ def conclude(prepared: Prepared, settings: Settings, outcome: Outcome, schedule:
         no_summary,
         prepared.decision,
     )
-    votes, features, truths = (
-        [(outcome, judged)],
-        rows.features,
-        [prepared.truth.clip(*prepared.classes) if rows.link else prepared.truth] * 2,
-    )
+    votes, features = [(outcome, judged)], rows.features
+    truths = [prepared.truth.clip(*prepared.classes) if rows.link else prepared.truth] * 2  # strays lie beyond the ends
     if timeline is not None:
         periods, timeline = find_periods(Predictor(model), rows.features, timeline)
         timeless = rows_for_later(rows, timeline)
@@ -152,7 +149,7 @@ def _fit_noise(
     schedule: Schedule,
 ) -> tuple[Noise, np.ndarray]:
     """With the size of error that it expects of each row, out of bag."""
-    noisy, floor = rows_for_noise(rows, errors_of(rows, votes[0][0]))
+    noisy, floor = rows_for_noise(rows, np.abs(errors_of(rows, votes[0][0])))
     outcome = schedule.fit("intervals", noisy, settings_for_noise(settings, len(rows.labels)))
     sizes = outcome.oob[:, 1] + floor
     return Noise(_bounded(outcome.bag, noisy), floor, interval_factors(rows, votes, sizes, timeline)), sizes

@@ -26,8 +26,8 @@ CAP = 0.995  # the quantile at which errors are cut, so that a few outliers do n
 
 
 def errors_of(data: Rows, outcome: Outcome) -> np.ndarray:
-    """As shares of the span."""
-    return np.abs(outcome.oob[:, 1] - data.targets[:, 1])
+    """Of either sign, as shares of the span."""
+    return outcome.oob[:, 1] - data.targets[:, 1]
 
 
 def rows_for_noise(data: Rows, errors: np.ndarray) -> tuple[Rows, float]:
@@ -47,7 +47,7 @@ def interval_factors(
     data: Rows, votes: list[tuple[Outcome, np.ndarray]], sizes: np.ndarray, timeline: Timeline | None
 ) -> np.ndarray:
     """(bags, `LEVELS`). `votes` has each bag's, with the rows that speak for it. `sizes` are the errors expected."""
-    scores = [(own.oob[:, 1] - data.targets[:, 1]) / sizes for own, _ in votes]
+    scores = [errors_of(data, own) / sizes for own, _ in votes]
     if timeline is not None:
         scores[1] = wandered(scores[1], np.arange(len(sizes))[votes[1][0].judged], timeline)
     pairs = zip(scores, votes, strict=True)

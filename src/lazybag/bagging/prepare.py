@@ -15,7 +15,7 @@ from lazybag.bagging.counts import count_repeats, find_cases
 from lazybag.bagging.differences import add_differences
 from lazybag.bagging.later import rows_for_later
 from lazybag.bagging.scores.adding import Scorer
-from lazybag.bagging.stray_targets import without_strays
+from lazybag.bagging.strays import without_strays
 from lazybag.bagging.timeline import Timeline, find_timeline
 from lazybag.encoding.column_types import chosen_types
 from lazybag.encoding.encoder import Encoder, fit_encoder, warn_of_columns
@@ -132,8 +132,10 @@ def prepare_bag(X: Any, y: Any, settings: Settings, sample_weight: Any, groups: 
             scorer = Scorer(_counted_table(prepared), prepared.encoder, prepared.rows.features, chosen | keys)
         elif cases.any():
             groups = cases
-    if groups is None and (groups := _copies(prepared.rows, scorer)) is not None and table.first is None:
-        prepared, scorer = _without_keys(prepared, scorer, groups, chosen, keep)
+    if groups is None:
+        groups = _copies(prepared.rows, scorer)
+        if groups is not None and table.first is None:
+            prepared, scorer = _without_keys(prepared, scorer, groups, chosen, keep)
     barred = [*keep, *(find_column(name, table.names) for name in settings.monotonic or ())]
     prepared = _enriched(replace(prepared, rows=prepared.rows._replace(groups=groups)), scorer, deadline, barred)
     rows, decision = prepared.rows, prepared.decision

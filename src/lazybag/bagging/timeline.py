@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lazybag.bagging.strays import extent
 from lazybag.encoding.encoder import Encoder
 from lazybag.encoding.labels import ranks
 from lazybag.encoding.scaling import sample_rows
@@ -92,7 +93,8 @@ def find_timeline(encoder: Encoder, features: np.ndarray, column: int | None) ->
 
 def _clock(encoder: Encoder, features: np.ndarray, at: int) -> Clock:
     feature, known = encoder.features[at], is_filled(encoder, features, at)
-    first, last = _extent(features[known, at])
+    times = np.unique(features[known, at])
+    first, last = extent(times, len(times) // 4, 1 if len(times) > 12 else 4)  # not 1970, 2099 or a mistyped year
     known &= (features[:, at] >= first) & (features[:, at] <= last)
     if encoder.columns[feature.column].type != "date":
         return Clock(at, known, np.inf, [at])
@@ -100,18 +102,6 @@ def _clock(encoder: Encoder, features: np.ndarray, at: int) -> Clock:
     parts = ["value", *(part for part, (_, turn) in CYCLES.items() if span < TURNS * turn)]
     own = range(at, column_slices(encoder)[feature.column].stop)
     return Clock(at, known, span / YEAR, [place for place in own if encoder.features[place].part in parts])
-
-
-def _extent(times: np.ndarray) -> tuple[float, float]:
-    """The first time and the last, without strays: 1970, 2099 or a mistyped year, which a wide gap sets apart."""
-    distinct = np.unique(times)
-    lower, upper = len(distinct) // 4, len(distinct) - 1 - len(distinct) // 4
-    gaps = np.flatnonzero(
-        np.diff(distinct) > max(distinct[upper] - distinct[lower], 0) * (1 if len(distinct) > 12 else 4)
-    )
-    return distinct[gaps[gaps < lower].max(initial=-1) + 1], distinct[
-        gaps[gaps >= upper].min(initial=len(distinct) - 1)
-    ]
 
 
 def _correlations(columns: np.ndarray, order: np.ndarray) -> np.ndarray:

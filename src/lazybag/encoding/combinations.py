@@ -61,4 +61,4 @@ class Combinations(NamedTuple):
 
 def shares(terms: np.ndarray) -> np.ndarray:
     """(columns, terms): how much of each term goes to each column."""
-    return (terms == np.arange(terms.max() + 1)[:, None, None]).sum(axis=2) / 2
+    return (terms == np.arange(terms.max() + 1)[:, None, None]).mean(axis=2)

@@ -25,6 +25,8 @@ class Number(ColumnEncoder):
         return self.notation is NUMBER and 2 * len(values) > len(sources[0]) and is_key(self.name, values)
 
     def identifies(self, inspector: Inspector, at: int) -> bool:
+        if self.notation is not NUMBER:  # a date or a time is never one, and is slow to read
+            return False
         values = self.typed_values(raw := inspector.table.column(at))
         return self.is_identifier([self.cells(raw).values if values is None else values])
 

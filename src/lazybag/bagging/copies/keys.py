@@ -23,6 +23,5 @@ def without(keys: list[int], encoder: Encoder, features: np.ndarray) -> tuple[En
         for at, own in enumerate(encoder.columns)
     )
     kept = [at for at, own in enumerate(encoder.features) if own.column not in keys]
-    return replace(encoder, columns=columns, features=tuple(encoder.features[at] for at in kept)), features.take(
-        kept, 1
-    )
+    encoder = replace(encoder, columns=columns, features=tuple(encoder.features[at] for at in kept))
+    return encoder, features.take(kept, axis=1)

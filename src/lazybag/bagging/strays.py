@@ -1,4 +1,4 @@
-"""A regression's few targets that lie far from all the others, as 99999999 does where it stands for a gap."""
+"""Values that a wide gap sets apart: a date in 1970, or a target of 99999999 that stands for an empty cell."""
 
 from collections.abc import Callable
 
@@ -11,14 +11,23 @@ FEW = 3  # rows, from which nothing can be learnt, though they can drown all the
 ENOUGH = 100  # distinct other targets, to show what their range is
 
 
+def extent(distinct: np.ndarray, n_outer: int, times: float) -> tuple[float, float]:
+    """The least and the most of ascending values, without strays.
+
+    Those are among the `n_outer` at either end, beyond a gap of so many `times` the range of the inner ones.
+    """
+    upper = len(distinct) - 1 - n_outer
+    gaps = np.flatnonzero(np.diff(distinct) > times * (distinct[upper] - distinct[n_outer]))
+    first, last = gaps[gaps < n_outer].max(initial=-1) + 1, gaps[gaps >= upper].min(initial=len(distinct) - 1)
+    return distinct[first], distinct[last]
+
+
 def without_strays(y: np.ndarray, where: Callable[[int], str]) -> np.ndarray:
     """Each stray becomes the nearest of the other targets. A far value that more rows have may be real, and stays."""
     values = np.unique(y)
     if len(values) < ENOUGH + 2 * FEW:
         return y
-    gaps, reach = np.diff(values), FAR * (values[-1 - FEW] - values[FEW])
-    far = np.flatnonzero(gaps > reach)
-    low, high = values[far[far < FEW].max(initial=-1) + 1], values[far[far >= FEW].min(initial=len(gaps))]
+    low, high = extent(values, FEW, FAR)
     if not len(strays := np.flatnonzero((y < low) | (y > high))):
         return y
     first, few = int(strays[0]), len(strays) <= FEW
