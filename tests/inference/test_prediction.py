@@ -8,9 +8,11 @@ from conftest import blobs, new_bag
 
 from lazybag.encoding.basis import binned_basis, sorted_sample
 from lazybag.encoding.encoder import fit_encoder
+from lazybag.encoding.scaling import scale_values
 from lazybag.inference.compiled import CompiledBag, scorer
 from lazybag.inference.predictor import Predictor
 from lazybag.inference.reference import dense_scores
+from lazybag.kernels.scale_values import scale_values as compiled_scaling
 from lazybag.model.bag import Bag, Layer, Stack
 from lazybag.model.heads import CalibratedVote, Vote
 from lazybag.tables.frames import as_table
@@ -25,7 +27,7 @@ def random_features(rng, levels, n_rows):
 
 def random_stack(rng, levels, rank, bins, n_members, width, depth, n_outputs):
     basis = binned_basis(levels, sorted_sample(random_features(rng, levels, 3000)), bins, rank)
-    sizes = [basis.n_inputs, *[width] * depth, n_outputs]
+    sizes = [basis.n_inputs, *np.broadcast_to(width, depth), n_outputs]
     layers = tuple(
         Layer(
             rng.normal(0, (1 + n) ** -0.5, (n_members, n, m)).astype("f"),
@@ -41,16 +43,16 @@ def random_stack(rng, levels, rank, bins, n_members, width, depth, n_outputs):
     return Stack(basis, layers, curves=curves.astype("f"))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(70))
 def test_random_stacks_match_the_twin_in_any_batch(seed):
     rng = np.random.default_rng(seed)
     levels = rng.choice([0, 0, 0, 1, 3, 70], rng.choice([1, 5, 23, 90])).astype(np.int32) * (seed % 3 > 0)
     n_members, width, sigmoid_units = rng.choice([1, 3, 6, 11]), rng.choice([1, 7, 64, 130]), seed % 2 == 0
     bins = rng.choice([0, 5, 70]) if len(levels) < 20 else 4 * (seed % 4 > 1)
     rank = seed % 5
-    stack = random_stack(
-        rng, levels, rank, bins * bool(rank), n_members, width, rng.integers(1, 4), rng.choice([1, 2, 19])
-    )
+    depth = rng.integers(1, 4)
+    width = width if seed < 40 else rng.choice([3, 16, 32, 48, 64, 80, 150], depth)
+    stack = random_stack(rng, levels, rank, bins * bool(rank), n_members, width, depth, rng.choice([1, 2, 19]))
     features, score = random_features(rng, levels, 151), scorer(stack, sigmoid_units)
     found, wanted = score(features), twins.stack_scores(stack, features, twins.sigmoid if sigmoid_units else twins.relu)
     np.testing.assert_allclose(
@@ -130,3 +132,17 @@ def test_features_follow_their_formula_and_leave_the_table_alone(form, scaling):
     X[6_000, 17] = -np.inf
     with pytest.raises(ValueError, match="'x17' holds infinity"):
         encoder.transform(form(X))
+
+
+@pytest.mark.parametrize("squashed", [False, True])
+def test_the_kernel_scales_values_as_numpy_does(squashed):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(3, 50_001)) * 10 ** rng.uniform(-25, 9, (3, 50_001))
+    values[:, :7] = 0, -0.0, np.nan, 1e308, -1e308, 2 * (2**0.5 - 1), 5e-324
+    constants, places = np.array([[0, 1, 0.5], [-1e308, 1e-300, 0], [3, 0, 7]]), np.array([2, 0, 3])
+    found, wanted = np.zeros((2, 4, 50_001), np.float32)
+    assert not compiled_scaling(values, constants, squashed, places, found)
+    assert not scale_values(values, constants, squashed, places, wanted)
+    assert np.array_equal(found, wanted) and found[2, 2] == 0.5 and not found[1].any()
+    values[1, -1] = -np.inf
+    assert all(scale(values, constants, squashed, places, found) for scale in (compiled_scaling, scale_values))

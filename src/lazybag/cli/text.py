@@ -80,7 +80,7 @@ def model_facts(model: "Model") -> dict[str, Any]:
         **figures(summary.oob, "oob_"),
         "recipe": model.bag.recipe,
         "members": model.bag.n_members,
-        "width": model.bag.width,
+        "width": model.width,
         "backpropagated": summary.backpropagated,
     } | ({"distilled": summary.distilled._asdict()} if summary.distilled else {})
 

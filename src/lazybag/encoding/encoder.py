@@ -139,7 +139,7 @@ class Encoder:
         features = np.empty((n_rows, len(self.features)), dtype=np.float32)
 
         def fill(rows: slice) -> None:
-            features[rows] = self.scaler.scale(values_of, rows)
+            features[rows] = self.scaler.scale(values_of, rows, compiled=n_rows > SAMPLE)
 
         each(fill, blocks(n_rows, self.scaler.block), n_threads)
         return features

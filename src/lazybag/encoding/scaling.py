@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import lru_cache
-from typing import Literal, NamedTuple
+from functools import cache, lru_cache
+from importlib import import_module
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,6 @@ SAMPLE = 20_000  # rows from which quantiles are taken
 TOGETHER = 2**15  # values scaled at once, so that the temporaries stay in cache
 FAR = 1e6  # scaled values are held within this, so that float32 never overflows
 KNEE = 2.0  # robust scaling is linear for about this many quartile ranges, then logarithmic
-SIGN = np.array(2**63, dtype=np.uint64)
 
 
 def is_enriched(scaling: Scaling) -> bool:
@@ -87,9 +87,7 @@ class Group(NamedTuple):
     squashed: bool
     places: np.ndarray  # among the features
     sources: np.ndarray
-    centre: np.ndarray  # (features, 1), like the next two
-    factor: np.ndarray  # over the knee, if squashed
-    fill: np.ndarray
+    constants: np.ndarray  # (features, 3)
 
 
 class Scaler:
@@ -106,57 +104,42 @@ class Scaler:
         for at, (feature, part) in enumerate(zip(features, parts, strict=True)):
             alike[part._replace(levels=0, source=0), feature.is_squashed(scaling)].append(at)
         self._groups = []
-        self._spare: list[np.ndarray] = []
         for (part, squashed), places in alike.items():
-            centre, factor, fill = constants([features[at] for at in places])[:, :, None]
-            factor = factor / KNEE if squashed else factor
-            self._groups.append(Group(part, squashed, np.array(places), sources[places], centre, factor, fill))
+            own = constants([features[at] for at in places]).T.copy()
+            self._groups.append(Group(part, squashed, np.array(places, np.int64), sources[places], own))
 
-    @np.errstate(over="ignore", invalid="ignore")
-    def scale(self, values_of: Values, rows: slice) -> np.ndarray:
+    def scale(self, values_of: Values, rows: slice, compiled: bool = False) -> np.ndarray:
         """The features of a `block` of rows or fewer: float32 (rows, features), in Fortran order."""
-        n_rows = rows.stop - rows.start
+        n_rows, write = rows.stop - rows.start, _kernel() if compiled else scale_values
         features, step = np.empty((len(self._names), n_rows), dtype=np.float32), max(self._together // n_rows, 1)
-        buffers = self._buffers() if features.size > TOGETHER // 8 and n_rows <= TOGETHER else None
         for whole in self._groups:
-            for group in [whole] if len(whole.places) <= step else _split(whole, step):
-                features[group.places] = self._scaled(group, values_of(group.sources, rows), buffers)
-        if buffers is not None:
-            self._spare.append(buffers)
+            for part, squashed, places, sources, own in [whole] if len(whole.places) <= step else _split(whole, step):
+                values = values_of(sources, rows)
+                derived = part.derive(values) if part.derive else values
+                if not part.scaled:
+                    features[places] = derived
+                elif write(np.ascontiguousarray(derived, float), own, squashed, places, features):
+                    raise infinity_error(self._names[places[np.isinf(derived).any(axis=1).argmax()]])
         return features.T
 
-    def _buffers(self) -> np.ndarray:
-        """Fresh temporaries of this size would be faulted in anew for each block, which takes longer than the work."""
-        try:
-            return self._spare.pop()  # atomic, so threads never share them
-        except IndexError:
-            return np.empty((2, TOGETHER))
 
-    def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_spare": []}
+@np.errstate(over="ignore", invalid="ignore")
+def scale_values(
+    values: np.ndarray, constants: np.ndarray, squashed: bool, places: np.ndarray, features: np.ndarray
+) -> bool:
+    """Write `features[places]`, and tell whether any value was infinite."""
+    centre, factor, fill = constants.T[:, :, None]
+    scaled = (values - centre) * factor
+    sizes = np.minimum(np.abs(scaled), FAR)
+    if squashed:  # outliers keep their order but not their pull
+        sizes = KNEE * np.log1p(sizes / KNEE)
+    features[places] = np.where(np.isnan(scaled), fill, np.copysign(sizes, scaled))
+    return bool(np.isinf(values).any())
 
-    def _scaled(self, group: Group, values: np.ndarray, buffers: np.ndarray | None) -> np.ndarray:
-        derived = group.part.derive(values) if group.part.derive else values
-        if not group.part.scaled:
-            return derived
-        scaled, sizes = (None, None) if buffers is None else buffers[:, : values.size].reshape(2, *values.shape)
-        scaled = np.subtract(derived, group.centre, scaled)
-        scaled *= group.factor
-        sizes, limit = np.abs(scaled, sizes), FAR / KNEE if group.squashed else FAR
-        clean = np.maximum.reduce(sizes, axis=None) <= limit
-        if not clean:
-            if np.isinf(values).any():
-                raise infinity_error(self._names[group.places[np.isinf(values).any(axis=1).argmax()]])
-            sizes.clip(0, limit, out=sizes)
-        if group.squashed:  # outliers keep their order but not their pull
-            np.log1p(sizes, out=sizes)
-            sizes *= KNEE
-        bits = scaled.view(np.uint64)  # NumPy's copysign takes twice as long
-        bits &= SIGN
-        bits |= sizes.view(np.uint64)
-        if not clean:
-            np.copyto(scaled, group.fill, where=np.isnan(scaled))
-        return scaled
+
+@cache
+def _kernel() -> Any:
+    return import_module("lazybag.kernels.scale_values").scale_values
 
 
 def _split(group: Group, step: int) -> list[Group]:

@@ -56,7 +56,7 @@ class TableBag(TableEstimator):
         self._fit, self._predictor = fit, Predictor(model)
         self._describe_input(model.encoder)
         self.oob_score_: float = model.summary.oob.score
-        self.width_, self.n_members_, self.summary_ = model.bag.width, model.bag.n_members, as_plain(model.summary)
+        self.width_, self.n_members_, self.summary_ = model.width, model.bag.n_members, as_plain(model.summary)
         self.time_column_ = model.time_column
         return self
 

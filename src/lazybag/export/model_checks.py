@@ -32,6 +32,7 @@ def check_model(model: Model) -> None:
     if model.profile is not None:
         _check_profile(model.profile, model.encoder)
     _check_decision(model)
+    require(model.summary.architectures, "summaries")
     if model.left_out is not None:
         rows, bits, scores = model.left_out
         require((scores is None) == (not model.encoder.scored), "splits")
@@ -95,8 +96,9 @@ def _check_stack(stack: Stack, n_classes: int) -> int:
     )
     require((np.isfinite(knots).sum(axis=1) != 1).all() and np.isinf(knots[levels > 0]).all(), "knots")
     depth = len(stack.layers) - 1
-    require(1 <= depth <= 8 and isfinite(stack.weight) and stack.n_members and 1 <= stack.width <= MAX_WIDTH, "layers")
-    sizes = [stack.basis.n_inputs, *[stack.width] * depth, n_classes]
+    require(1 <= depth <= 8 and isfinite(stack.weight) and stack.n_members, "layers")
+    require(1 <= min(stack.widths) <= stack.width <= MAX_WIDTH, "layers")
+    sizes = [stack.basis.n_inputs, *stack.widths, n_classes]
     for layer, n_inputs, n_outputs in zip(stack.layers, sizes, sizes[1:], strict=False):
         require(layer.coefs.shape == (stack.n_members, n_inputs, n_outputs), "layers")
         require(layer.intercepts.shape == (stack.n_members, n_outputs), "layers")

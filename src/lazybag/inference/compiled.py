@@ -11,6 +11,7 @@ from lazybag.kernels.predict_inputs import Scratch, new_scratch
 from lazybag.kernels.predict_scores import score_rows
 from lazybag.model.bag import Bag, Stack
 from lazybag.model.packing import LANES, STRIP, Packing, curve_pieces, joined, pack, staggered
+from lazybag.utils.spares import Spares
 
 INPUTS_TOGETHER = 2**17  # worked out at once, then passed through each member while its weights are in cache
 MIXED_TOGETHER = staggered(128)  # rows
@@ -25,7 +26,10 @@ def new_scores(n_members: int, n_outputs: int, n_rows: int) -> np.ndarray:
 class Scorer:
     """From features to the scores of packed nets, whose units are sigmoid if `sigmoid_units`, else ReLU."""
 
-    def __init__(self, packing: Packing, nets: np.ndarray, sigmoid_units: bool) -> None:
+    def __init__(
+        self, packing: Packing, nets: np.ndarray, sigmoid_units: bool, spares: Spares[Scratch] | None = None
+    ) -> None:
+        """Scorers of the same packing and number of nets may share their `spares`."""
         basis, layout, pieces = packing.basis, packing.basis.layout, NO_PIECES
         if basis.rank:
             curves = packing.curves(nets[:, packing.curve_rows])
@@ -35,19 +39,17 @@ class Scorer:
         elif layout[:, N_KNOTS].any():
             raise ValueError("The kernels read bins only as curves. Use `lazybag.inference.reference`.")
         self.shape = len(nets), packing.n_outputs
-        self._fixed = layout, basis.knots, pieces, nets, basis.n_inputs, packing.depth, sigmoid_units
+        widths = np.array(packing.widths, np.int64)
+        self._fixed = layout, basis.knots, pieces, nets, basis.n_inputs, widths, sigmoid_units
         n_inputs = basis.n_inputs * len(nets) if basis.rank else len(layout)
         self._new_scratch = partial(new_scratch, packing, len(nets), INPUTS_TOGETHER // max(n_inputs, 1) + 1)
-        self._spare: list[Scratch] = []  # it takes longer to make than a row does to score
+        self._spares = Spares() if spares is None else spares
 
     def write(self, features: np.ndarray, scores: np.ndarray) -> None:
         """`scores` must be from `new_scores`, whose padding the kernel writes in."""
-        try:
-            scratch = self._spare.pop()  # atomic, so threads never share one
-        except IndexError:
-            scratch = self._new_scratch()
+        scratch = self._spares.take(self._new_scratch)
         score_rows(features, *self._fixed, scores, *scratch)
-        self._spare.append(scratch)
+        self._spares.append(scratch)
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         """float32 (members, rows, outputs)."""

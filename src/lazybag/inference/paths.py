@@ -52,7 +52,7 @@ class Walker:
             width = members.shape[2]
             parts, hidden = aligned_zeros(len(self._starts) + 1, len(edges), width), aligned_zeros(2, WORD, width)
             marks = np.empty((WORD, width // WORD), np.uint64)
-            inputs, depth = np.ascontiguousarray(dense_inputs(stack, rows)), len(stack.layers) - 1
-            score_paths(inputs, edges, self._orders, members, depth, scores[first:stop], parts, hidden, marks)
+            inputs, widths = np.ascontiguousarray(dense_inputs(stack, rows)), np.array(stack.widths, np.int64)
+            score_paths(inputs, edges, self._orders, members, widths, scores[first:stop], parts, hidden, marks)
         mix(bag, scores, proba)
         return proba

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -27,6 +26,7 @@ class Predictor:
 
     def __init__(self, model: Model, compiled: bool = True) -> None:
         self.model, self.watch = model, Watch(model, compiled)
+        self._scale = partial(model.encoder.scaler.scale, compiled=compiled)
         self._answers = [_answerer(bag, compiled) for bag in model.bags]
         self._noise = model.noise and Predictor(model.alone(model.noise.bag), compiled)
         n_scores = max(bag.n_members for bag in model.bags) * len(model.classes)
@@ -42,7 +42,7 @@ class Predictor:
 
     def from_values(self, n_rows: int, values_of: Values, n_jobs: int | None = None) -> np.ndarray:
         """Each block of rows is encoded and then answered, so a table's features are never all held."""
-        return self._in_blocks(n_rows, partial(self.model.encoder.scaler.scale, values_of), n_jobs)
+        return self._in_blocks(n_rows, partial(self._scale, values_of), n_jobs)
 
     def from_features(self, features: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         return self._in_blocks(len(features), lambda rows: np.copy(features[rows]), n_jobs)
@@ -69,11 +69,11 @@ class Predictor:
         proba: np.ndarray | None = None,
     ) -> np.ndarray:
         """(rows, 2). `proba` is the rows' answers, if the caller has them already."""
-        amount, encoder, found = self.model.decision, self.model.encoder, np.empty((n_rows, 2))
+        amount, found = self.model.decision, np.empty((n_rows, 2))
         assert isinstance(amount, Amount)
 
         def fill(rows: slice) -> None:
-            features = encoder.scaler.scale(values_of, rows)
+            features = self._scale(values_of, rows)
             answers = self.from_features(features, 1) if proba is None else proba[rows]
             found[rows] = amount.interval(answers, self.reach(features, 1)(coverage))
 
@@ -86,12 +86,10 @@ class Predictor:
         if n_rows <= self._block and n_rows * self._n_weights <= WORTH_THREADS:
             self._answer(features_of(slice(0, n_rows)), proba)
             return proba
-        n_threads, turn = count_threads(n_jobs), Lock()
+        n_threads = count_threads(n_jobs)
 
         def fill(rows: slice) -> None:
-            with turn:  # threads that encode at the same time only pass the GIL to and fro
-                features = features_of(rows)
-            self._answer(features, proba[rows])
+            self._answer(features_of(rows), proba[rows])
 
         each(fill, blocks(n_rows, min(self._block, n_rows // n_threads + 1)), n_threads)
         return proba

@@ -42,7 +42,7 @@ def score_paths(
     edges: Annotated[np.ndarray, reads(int64, 1)],
     orders: Annotated[np.ndarray, reads(int64, 2)],
     members: Annotated[np.ndarray, reads(float32, 3)],
-    depth: int,
+    widths: Annotated[np.ndarray, reads(int64, 1)],
     scores: Annotated[np.ndarray, writes(float32, 3)],
     parts: Annotated[np.ndarray, writes(float32, 3)],
     hidden: Annotated[np.ndarray, writes(float32, 3)],
@@ -63,5 +63,5 @@ def score_paths(
                             sums += load(own, steps[step], unit, STRIP) - load(start, steps[step], unit, STRIP)
                             store(hidden[0], step, unit, at_least(sums, ZERO))
                         store(own, n_columns, unit, sums)
-                    finish(weights, inputs.shape[2], depth, False, done, len(steps), hidden, marks, scores[member])
+                    finish(weights, inputs.shape[2], widths, False, done, len(steps), hidden, marks, scores[member])
                     done += len(steps)

@@ -3,26 +3,25 @@
 Only marked inputs are visited: see `lazybag.kernels.products`. The others would add exactly nothing, so a row's
 scores never depend on the rows beside it.
 
-members  float32 (members, weight rows, width): see `lazybag.model.packing`
+members  float32 (members, weight rows, room): see `lazybag.model.packing`
+widths   int64 (hidden layers,): each one's units. Vectors beyond them are neither written nor read.
 scores   float32 (members, outputs, rows padded to a quad or more)
 """
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numba import float32, int32, int64, uint32, uint64
 
 from lazybag.kernels.batch_inputs import level_row
-from lazybag.kernels.compile import inline, kernel, reads, writes
-from lazybag.kernels.objectives import ZERO, sigmoid
+from lazybag.kernels.compile import called, inline, kernel, reads, writes
+from lazybag.kernels.objectives import ONE, ZERO, sigmoid
 from lazybag.kernels.predict_inputs import Scratch, write_inputs
 from lazybag.kernels.products import BIT, NONE, QUAD, WORD, first_row
 from lazybag.kernels.vectors import TILE, at_least, lanes_above, load, lowest_bit, store, totals, zeros
 from lazybag.model.packing import LANES, STRIP
 
-# Rows whose hidden units are marked together. Most are silent, so where a quad would need several passes, each row
-# goes by itself and skips more.
-TOGETHER = QUAD if TILE == STRIP else 1
+HALF_STRIP = STRIP // 2
 
 
 @inline
@@ -52,19 +51,25 @@ def add_listed(weights: np.ndarray, bias: int, n_rows: int, scratch: Scratch) ->
 
 
 @inline
-def mark_units(hidden: np.ndarray, n_rows: int, marks: np.ndarray) -> None:
-    for first in range(0, n_rows, TOGETHER):
-        for word in range(hidden.shape[1] // WORD):
+def mark_units(hidden: np.ndarray, width: int, n_rows: int, together: int, marks: np.ndarray) -> None:
+    for word in range((width + WORD - 1) // WORD):
+        group, units = 0, range(0, min(width - word * WORD, WORD), LANES)
+        for row in range(0, n_rows, together):
             fired = NONE
-            for row in range(first, first + TOGETHER):
-                fired |= lanes_above(load(hidden, row, word * WORD, WORD), ZERO)
-            marks[first // TOGETHER, word] = fired
+            for unit in units:
+                own = load(hidden, row, word * WORD + unit, LANES)
+                for other in range(1, QUAD if together == QUAD else 1):
+                    own = at_least(own, load(hidden, row + other, word * WORD + unit, LANES))
+                fired |= lanes_above(own, ZERO) << uint64(unit)
+            marks[uint64(group), word], group = fired, group + 1
 
 
 class LayerPass(NamedTuple):
     """What one layer works on. Input ``n`` is in column ``n * apart + offset``."""
 
     weights: np.ndarray  # its own rows, which end with the biases
+    n_inputs: int
+    width: int
     inputs: np.ndarray
     apart: int
     offset: int
@@ -75,41 +80,48 @@ class LayerPass(NamedTuple):
     hidden: np.ndarray
 
 
-@inline
-def sum_quads(layer: LayerPass, n_words: int, n_rows: int, floor: float) -> None:
-    """Write the layer's sums, raised to `floor`."""
-    weights, inputs, hidden = layer.weights, layer.inputs, layer.hidden
-    for unit in range(0, weights.shape[1], TILE):
-        for first in range(0, n_words, layer.span):
-            stop = min(first + layer.span, n_words)
-            for quad in range((n_rows + QUAD - 1) // QUAD):
-                row = QUAD * quad
-                if first or layer.started:
-                    a, b = load(hidden, row, unit, TILE), load(hidden, row + 1, unit, TILE)
-                    c, d = load(hidden, row + 2, unit, TILE), load(hidden, row + 3, unit, TILE)
-                else:
-                    a = b = c = d = load(weights, len(weights) - 1, unit, TILE)
-                for word in range(first, stop):
-                    marked = layer.marks[quad, uint64(word)]
-                    while marked:
-                        at = word * WORD + lowest_bit(marked)
-                        own, place = load(weights, at, unit, TILE), uint64(at * layer.apart + layer.offset)
-                        a, b = a + own * inputs[uint64(row), place], b + own * inputs[uint64(row + 1), place]
-                        c, d = c + own * inputs[uint64(row + 2), place], d + own * inputs[uint64(row + 3), place]
-                        marked &= marked - BIT
-                if stop == n_words:
-                    a, b, c, d = at_least(a, floor), at_least(b, floor), at_least(c, floor), at_least(d, floor)
-                store(hidden, row, unit, a)
-                store(hidden, row + 1, unit, b)
-                store(hidden, row + 2, unit, c)
-                store(hidden, row + 3, unit, d)
+def quads_of(lanes: int) -> Any:
+    @inline
+    def sum_quads(layer: LayerPass, n_words: int, n_rows: int, floor: float) -> None:
+        """Write the layer's sums, raised to `floor`."""
+        weights, inputs, hidden = layer.weights, layer.inputs, layer.hidden
+        for unit in range(0, layer.width, lanes):
+            for first in range(0, n_words, layer.span):
+                stop = min(first + layer.span, n_words)
+                for quad in range((n_rows + QUAD - 1) // QUAD):
+                    row = QUAD * quad
+                    if first or layer.started:
+                        a, b = load(hidden, row, unit, lanes), load(hidden, row + 1, unit, lanes)
+                        c, d = load(hidden, row + 2, unit, lanes), load(hidden, row + 3, unit, lanes)
+                    else:
+                        a = b = c = d = load(weights, len(weights) - 1, unit, lanes)
+                    for word in range(first, stop):
+                        marked = layer.marks[quad, uint64(word)]
+                        while marked:
+                            at = word * WORD + lowest_bit(marked)
+                            own, place = load(weights, at, unit, lanes), uint64(at * layer.apart + layer.offset)
+                            a, b = a + own * inputs[uint64(row), place], b + own * inputs[uint64(row + 1), place]
+                            c, d = c + own * inputs[uint64(row + 2), place], d + own * inputs[uint64(row + 3), place]
+                            marked &= marked - BIT
+                    if stop == n_words:
+                        a, b, c, d = at_least(a, floor), at_least(b, floor), at_least(c, floor), at_least(d, floor)
+                    store(hidden, row, unit, a)
+                    store(hidden, row + 1, unit, b)
+                    store(hidden, row + 2, unit, c)
+                    store(hidden, row + 3, unit, d)
+
+    return sum_quads
+
+
+sum_wide_quads = quads_of(TILE)
+sum_narrow_quads = quads_of(HALF_STRIP) if TILE > HALF_STRIP else sum_wide_quads
 
 
 @inline
 def sum_rows(layer: LayerPass, n_words: int, n_rows: int, floor: float) -> None:
     """The same sums, to the bit."""
     weights, inputs, hidden = layer.weights, layer.inputs, layer.hidden
-    for unit in range(0, weights.shape[1], STRIP):
+    for unit in range(0, layer.width, STRIP):
         for first in range(0, n_words, layer.span):
             stop, started = min(first + layer.span, n_words), first > 0 or layer.started
             for row in range(n_rows):
@@ -124,36 +136,41 @@ def sum_rows(layer: LayerPass, n_words: int, n_rows: int, floor: float) -> None:
                 store(hidden, row, unit, at_least(sums, floor) if stop == n_words else sums)
 
 
-@inline
+@called
 def write_units(layer: LayerPass, sigmoid_units: bool, n_rows: int) -> None:
-    n_words, floor = max(len(layer.weights) - 2, 0) // WORD + 1, -np.inf if sigmoid_units else ZERO
-    if layer.together == QUAD and n_rows > 1:
-        sum_quads(layer, n_words, n_rows, floor)
-    else:
+    n_words, floor = max(layer.n_inputs - 1, 0) // WORD + 1, -np.inf if sigmoid_units else ZERO
+    if layer.together != QUAD or n_rows == 1:
         sum_rows(layer, n_words, n_rows, floor)
+    elif layer.width <= HALF_STRIP < TILE:
+        sum_narrow_quads(layer, n_words, n_rows, floor)
+    else:
+        sum_wide_quads(layer, n_words, n_rows, floor)
     for row in range(n_rows if sigmoid_units else 0):
-        for unit in range(0, layer.hidden.shape[1], LANES):
+        for unit in range(0, layer.width, LANES):
             store(layer.hidden, row, unit, sigmoid(load(layer.hidden, row, unit, LANES)))
 
 
 @inline
-def output_layer(weights: np.ndarray, hidden: np.ndarray, start: int, n_rows: int, scores: np.ndarray) -> None:
+def output_layer(
+    weights: np.ndarray, hidden: np.ndarray, width: int, start: int, n_rows: int, scores: np.ndarray
+) -> None:
     first, biases = len(weights) - 2 * len(scores), len(weights) - len(scores)
-    for unit in range(0, weights.shape[1], STRIP):
-        for k in range(len(scores)):
-            own, bias = load(weights, first + k, unit, STRIP), zeros(QUAD) + weights[uint64(biases + k), 0]
-            for row in range(0, n_rows, QUAD):
-                a, b = load(hidden, row, unit, STRIP), load(hidden, row + 1, unit, STRIP)
-                c, d = load(hidden, row + 2, unit, STRIP), load(hidden, row + 3, unit, STRIP)
-                before = load(scores, k, start + row, QUAD) if unit else bias
-                store(scores, k, start + row, before + totals(own, a, b, c, d))
+    for k in range(len(scores)):
+        bias = weights[uint64(biases + k), 0]
+        for row in range(0, n_rows, QUAD):
+            a = b = c = d = zeros(LANES)
+            for unit in range(0, width, LANES):
+                own = load(weights, first + k, unit, LANES)
+                a, b = a + own * load(hidden, row, unit, LANES), b + own * load(hidden, row + 1, unit, LANES)
+                c, d = c + own * load(hidden, row + 2, unit, LANES), d + own * load(hidden, row + 3, unit, LANES)
+            store(scores, k, start + row, totals(ONE, a, b, c, d) + bias)
 
 
 @inline
 def finish(
     weights: np.ndarray,
     n_inputs: int,
-    depth: int,
+    widths: np.ndarray,
     sigmoid_units: bool,
     start: int,
     n_rows: int,
@@ -162,13 +179,16 @@ def finish(
     scores: np.ndarray,
 ) -> None:
     """From the first layer's units, in `hidden[0]`, to one member's scores from `start` on."""
-    width = weights.shape[1]
-    for at in range(1, depth):
-        first, below = first_row(at, n_inputs, width), hidden[1 - at % 2]
-        mark_units(below, n_rows, marks)
-        layer = LayerPass(weights[first : first + width + 1], below, 1, 0, marks, TOGETHER, 1, False, hidden[at % 2])
+    room = weights.shape[1]
+    for at in range(1, len(widths)):
+        first, below = first_row(at, n_inputs, room), hidden[1 - at % 2]
+        # Most units are silent. So where a quad would need many passes, each row goes by itself and skips more.
+        together = QUAD if TILE == STRIP or widths[at] < STRIP else 1
+        mark_units(below, widths[at - 1], n_rows, together, marks)
+        own = weights[first : first + room + 1]
+        layer = LayerPass(own, widths[at - 1], widths[at], below, 1, 0, marks, together, 1, False, hidden[at % 2])
         write_units(layer, sigmoid_units, n_rows)
-    output_layer(weights, hidden[1 - depth % 2], start, n_rows, scores)
+    output_layer(weights, hidden[1 - len(widths) % 2], widths[-1], start, n_rows, scores)
 
 
 @kernel
@@ -179,7 +199,7 @@ def score_rows(
     pieces: Annotated[np.ndarray, reads(float32, 2)],
     members: Annotated[np.ndarray, reads(float32, 3)],
     n_inputs: int,
-    depth: int,
+    widths: Annotated[np.ndarray, reads(int64, 1)],
     sigmoid_units: bool,
     scores: Annotated[np.ndarray, writes(float32, 3)],
     column: Annotated[np.ndarray, writes(float32, 2)],
@@ -208,8 +228,9 @@ def score_rows(
             weights, offset = members[member], member if curved else 0
             if n_listed:
                 add_listed(weights, n_inputs, n_rows, scratch)
+            first, started = weights[: n_inputs + 1], n_listed > 0
             layer = LayerPass(
-                weights[: n_inputs + 1], inputs, apart, offset, marks[0], QUAD, span, n_listed > 0, hidden[0]
+                first, n_inputs, widths[0], inputs, apart, offset, marks[0], QUAD, span, started, hidden[0]
             )
             write_units(layer, sigmoid_units, len(own))
-            finish(weights, n_inputs, depth, sigmoid_units, start, len(own), hidden, marks[1], scores[member])
+            finish(weights, n_inputs, widths, sigmoid_units, start, len(own), hidden, marks[1], scores[member])

@@ -37,8 +37,13 @@ class Stack:
         return self.layers[0].coefs.shape[0]
 
     @property
+    def widths(self) -> tuple[int, ...]:
+        """Of the hidden layers."""
+        return tuple(layer.coefs.shape[2] for layer in self.layers[:-1])
+
+    @property
     def width(self) -> int:
-        return self.layers[0].coefs.shape[2]
+        return max(self.widths)
 
     @property
     def n_weights(self) -> int:
@@ -84,10 +89,6 @@ class Bag:
     def member_weights(self) -> np.ndarray:
         """Each member's weight: (members, 1, 1)."""
         return np.array([[[stack.weight / stack.n_members]] for stack in self.stacks for _ in range(stack.n_members)])
-
-    @property
-    def width(self) -> int:
-        return max(self.stacks, key=lambda stack: stack.weight).width
 
 
 class Period(NamedTuple):
@@ -161,6 +162,13 @@ class Model:
     @property
     def bags(self) -> list[Bag]:
         return [self.bag] if self.later is None else [self.bag, self.later.bag]
+
+    @property
+    def width(self) -> int:
+        """That at which the members with the most weight were trained. A distilled net's is its own."""
+        if self.summary.distilled:
+            return self.bag.stacks[0].width
+        return max(self.summary.architectures, key=lambda trial: (trial.kept, trial.share)).width
 
     @property
     def task(self) -> str:

@@ -5,6 +5,7 @@ columns for each term in turn; one per output, holding its weights from the last
 one per output with its bias in column 0. Padding is zero.
 """
 
+from itertools import pairwise
 from math import prod
 from typing import NamedTuple
 
@@ -44,17 +45,20 @@ class Packing(NamedTuple):
     """The sizes of a member, which say where its weights go."""
 
     basis: Basis
-    width: int
-    depth: int
+    widths: tuple[int, ...]  # of the hidden layers
     n_outputs: int
 
     @classmethod
     def of(cls, stack: Stack) -> "Packing":
-        return cls(stack.basis, stack.width, len(stack.layers) - 1, stack.layers[-1].coefs.shape[2])
+        return cls(stack.basis, stack.widths, stack.layers[-1].coefs.shape[2])
+
+    @property
+    def depth(self) -> int:
+        return len(self.widths)
 
     @property
     def room(self) -> int:
-        return padded(self.width, STRIP)
+        return padded(max(self.widths), STRIP)
 
     @property
     def curve_rows(self) -> slice:
@@ -71,12 +75,13 @@ class Packing(NamedTuple):
 
     def stack(self, packed: np.ndarray) -> Stack:
         """Members packed as (members, rows, padded width), as views. Writing to them writes there."""
-        layers, first, width = [], 0, self.width
-        for n_inputs, room in [(self.basis.n_inputs,) * 2] + [(width, self.room)] * (self.depth - 1):
+        layers, first, sizes = [], 0, (self.basis.n_inputs, *self.widths)
+        for at, (n_inputs, width) in enumerate(pairwise(sizes)):
+            room = self.room if at else n_inputs
             layers.append(Layer(packed[:, first : first + n_inputs, :width], packed[:, first + room, :width]))
             first += room + 1
         outputs, biases = np.split(packed[:, self.curve_rows.stop :], 2, axis=1)
-        layers.append(Layer(outputs[:, :, :width].transpose(0, 2, 1), biases[:, :, 0]))
+        layers.append(Layer(outputs[:, :, : sizes[-1]].transpose(0, 2, 1), biases[:, :, 0]))
         curves = self.curves(packed[:, self.curve_rows]) if self.basis.rank else None
         return Stack(self.basis, tuple(layers), curves=curves)
 

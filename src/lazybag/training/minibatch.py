@@ -1,7 +1,7 @@
 """The default recipe's trainer: one member, advanced a round at a time."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from math import prod
 
 import numpy as np
@@ -9,8 +9,9 @@ import numpy as np
 from lazybag.encoding.basis import FIRST, FIRST_INPUT, MAX_RANK, N_KNOTS, Basis
 from lazybag.inference.compiled import Scorer
 from lazybag.kernels import batch_training as kernels
-from lazybag.kernels.batch_inputs import BLOCK, new_work
+from lazybag.kernels.batch_inputs import BLOCK, Work, new_work
 from lazybag.kernels.compile import read_only
+from lazybag.kernels.predict_inputs import Scratch
 from lazybag.model.bag import Layer, Stack
 from lazybag.model.kinds import Kind
 from lazybag.model.packing import Packing, aligned_zeros
@@ -18,6 +19,7 @@ from lazybag.training.monotone import start_within, weight_limits
 from lazybag.training.order import draw_rows
 from lazybag.training.priors import input_precisions
 from lazybag.training.rows import Link, Rows
+from lazybag.utils.spares import Spares
 
 FULL_PACE = 6  # knots; 10% less log loss with 100 bins on 100,000 generated rows
 FULL_RATE = 5_000  # steps, after which the rate falls: 3% less log loss on a table that takes 14,000
@@ -51,6 +53,8 @@ class Architecture:
     batch: int
     signs: np.ndarray | None = None  # of the features with which the answer must rise or fall
     _precisions: list[np.ndarray] = field(default_factory=list, init=False, compare=False)  # filled at first use
+    works: Spares[Work] = field(default_factory=Spares, init=False, compare=False)
+    _scratches: Spares[Scratch] = field(default_factory=Spares, init=False, compare=False)
 
     def __post_init__(self) -> None:
         if self._binned.size and not self.basis.rank:
@@ -58,14 +62,14 @@ class Architecture:
 
     @cached_property
     def packing(self) -> Packing:
-        return Packing(self.basis, self.kind.width, self.kind.depth, self.n_classes)
+        return Packing(self.basis, (self.kind.width,) * self.kind.depth, self.n_classes)
 
     @property
     def n_weights(self) -> int:
         return prod(self.packing.shape)
 
     def scores(self, weights: np.ndarray, features: np.ndarray) -> np.ndarray:
-        return Scorer(self.packing, weights[None], sigmoid_units=False)(features)[0]
+        return Scorer(self.packing, weights[None], False, self._scratches)(features)[0]
 
     def finished(self, members: list[np.ndarray], weight: float = 1.0) -> Stack:
         """Members in 16 bits: half the file, for an error of 1 in 2,000."""
@@ -145,20 +149,22 @@ class Architecture:
                 curves[median] = 0
         return pace
 
-    def plan(self, done: int, n_steps: int) -> np.ndarray:
-        """The schedule of the next steps."""
-        kind, step = self.kind, np.arange(done + 1, done + n_steps + 1)
-        plan = np.empty((n_steps, 6), dtype=np.float32)
-        rate = kind.rate * np.sqrt(np.minimum(FULL_RATE / step, 1))
-        plan[:, kernels.RATE] = rate * np.sqrt(1 - kernels.BETA2**step) / (1 - kernels.BETA1**step)
-        plan[:, kernels.INPUT_RATE] = plan[:, kernels.RATE] * self.input_pace
-        plan[:, kernels.DECAY] = 1 - rate * kind.decay
-        # As a net converges, its slopes sink into noise, and a steady lasso would silence every column.
-        eased = rate * np.sqrt(np.minimum(kind.strict_steps / (step * self.input_pace), 1))
-        plan[:, kernels.LASSO] = eased * kind.lasso * self.input_pace
-        plan[:, kernels.CURVE_LASSO] = eased * kind.curve_lasso
-        plan[:, kernels.AVERAGING] = (MEMORY + 1) / (step + MEMORY)
-        return plan
+
+@lru_cache(8)  # a kind's members take the same steps
+def schedule(kind: Kind, input_pace: float, done: int, n_steps: int) -> np.ndarray:
+    """The kernel's plan of the next steps."""
+    step = np.arange(done + 1, done + n_steps + 1)
+    plan = np.empty((n_steps, 6), dtype=np.float32)
+    rate = kind.rate * np.sqrt(np.minimum(FULL_RATE / step, 1))
+    plan[:, kernels.RATE] = rate * np.sqrt(1 - kernels.BETA2**step) / (1 - kernels.BETA1**step)
+    plan[:, kernels.INPUT_RATE] = plan[:, kernels.RATE] * input_pace
+    plan[:, kernels.DECAY] = 1 - rate * kind.decay
+    # As a net converges, its slopes sink into noise, and a steady lasso would silence every column.
+    eased = rate * np.sqrt(np.minimum(kind.strict_steps / (step * input_pace), 1))
+    plan[:, kernels.LASSO] = eased * kind.lasso * input_pace
+    plan[:, kernels.CURVE_LASSO] = eased * kind.curve_lasso
+    plan[:, kernels.AVERAGING] = (MEMORY + 1) / (step + MEMORY)
+    return plan
 
 
 class Trainer:
@@ -211,15 +217,18 @@ class Trainer:
         examples = kernels.Examples(*read_only(data.features, data.labels, data.targets))
         link = kernels.Link(*map(np.float32, data.link or Link()))
         dropout = kernels.Dropout(read_only(self.masks)[0], np.float32(1 / (1 - architecture.kind.dropout)))
-        inputs, rule, work = architecture.inputs, architecture.error_rule, new_work(architecture.packing)
+        inputs, rule = architecture.inputs, architecture.error_rule
+        work = architecture.works.take(partial(new_work, architecture.packing))
         priors = architecture.priors(data.features, len(rows))
         while self.n_steps < last and not halt[0]:
             n_now = min(last - self.n_steps, ROWS_PER_CALL // architecture.batch)
             batches = draw_rows(rows, data.weights, n_now * architecture.batch, self.rng).reshape(n_now, -1)
             shifts = self.rng.integers(SHIFTS, size=batches.shape, dtype=np.uint16)
-            steps = kernels.Steps(*read_only(batches, shifts, architecture.plan(self.n_steps, n_now)))
+            plan = schedule(architecture.kind, architecture.input_pace, self.n_steps, n_now)
+            steps = kernels.Steps(*read_only(batches, shifts, plan))
             n_passes, n_updates = kernels.train_steps(
                 examples, link, steps, inputs, rule, dropout, priors, halt, self.state, rests, work
             )
             self.n_passes, self.n_updates = self.n_passes + n_passes, self.n_updates + n_updates
             self.n_steps += n_now
+        architecture.works.append(work)

@@ -18,8 +18,8 @@ def weight_limits(packing: Packing, signs: np.ndarray) -> np.ndarray:
     limits = np.empty((2, *packing.shape), np.float32)
     limits[0], limits[1] = -np.inf, np.inf
     stack, basis = packing.stack(limits), packing.basis
-    units = np.resize([1, -1], packing.width)
-    units[packing.width - int(FREE * np.mean(signs == 0) * packing.width) :] = 0
+    units = np.resize([1, -1], width := packing.widths[0])
+    units[width - int(FREE * np.mean(signs == 0) * width) :] = 0
     sources = [np.repeat(signs, basis.layout[:, N_INPUTS]), *[units] * packing.depth]
     targets = [*[units] * packing.depth, np.array([-1, 1])]
     for layer, source, target in zip(stack.layers, sources, targets, strict=True):

@@ -1,19 +1,24 @@
 """From the race's candidates to a bag."""
 
+from functools import partial
+
 import numpy as np
 
 from lazybag.bagging.calibration import Calibrator, Mix
 from lazybag.bagging.default.candidate import Candidate, gather, score_left_out
+from lazybag.bagging.default.thinning import divergence, thinned
 from lazybag.bagging.outcome import Outcome
+from lazybag.bagging.splits import Split
 from lazybag.bagging.workers import Workers
-from lazybag.model.bag import Bag
+from lazybag.model.bag import Bag, Stack
 from lazybag.model.kinds import KINDS, SPARE_KINDS, smallness
-from lazybag.model.packing import pack
+from lazybag.model.packing import Packing, pack
 from lazybag.model.summary import LearningCurve, Trial
 
 LEAST_SHARE = 0.08  # of the mix. A kind with less is not worth its time or its size,
 LEAST_GAIN = 0.005  # nor is one that lowers the log loss by less than this share. On new rows it gains nothing.
 FEW_ROWS = 500  # too few to see such a gain: trying costs 3% of the log loss
+THINNING = 0.004  # of the log loss: how far thinning may move the votes. It raised that of new rows by 0.06%.
 
 
 def prune(candidates: list[Candidate], calibrator: Calibrator) -> tuple[list[Candidate], Mix]:
@@ -41,18 +46,26 @@ def assemble(
     calibrator: Calibrator,
     learning_curve: LearningCurve,
     backpropagated: float,
+    thin: bool,
 ) -> Outcome:
     data, (kept, mix) = workers.data, prune(candidates, calibrator)
     head, weights = calibrator.head(mix), calibrator.stack_weights(mix)
-    stacks, shares, mixed = [], {}, np.zeros((len(data.labels), data.n_classes))
-    for candidate, weight in zip(kept, weights.tolist(), strict=True):
-        architecture = candidate.architecture
-        stacks.append(architecture.finished(candidate.weights, weight))
-        shares[architecture.kind.name] = weight / float(weights.sum()) if weight else 1.0
-        tasks = [
-            (architecture, split, packed) for split, packed in zip(candidate.splits, pack(stacks[-1]), strict=True)
-        ]
-        mixed += weight * gather(data, candidate.splits, list(workers.map(score_left_out, tasks)), slice(None))
+    stacks = [
+        own.architecture.finished(own.weights, weight) for own, weight in zip(kept, weights.tolist(), strict=True)
+    ]
+    scorers = [partial(_out_of_bag, workers, candidate.splits) for candidate in kept]
+    scores = [score(stack) for score, stack in zip(scorers, stacks, strict=True)]
+    if thin:
+        rows = data.validation
+        proba = head.answer(_mixed(stacks, [own[rows] for own in scores]))
+        truth = data.targets[rows] if data.link else np.eye(data.n_classes)[data.labels[rows]]
+        allowed = THINNING * divergence(truth, proba).mean() / len(stacks)
+        for at, score in enumerate(scorers):
+            stacks[at], scores[at] = thinned(stacks[at], data.features, rows, proba, allowed, score, scores[at])
+    shares = {
+        own.architecture.kind.name: stack.weight / float(weights.sum()) if stack.weight else 1.0
+        for own, stack in zip(kept, stacks, strict=True)
+    }
     tried = []
     for candidate in candidates:
         kind = candidate.architecture.kind
@@ -62,10 +75,23 @@ def assemble(
     left_out = [np.packbits(split.left_out(data)) for candidate in kept for split in candidate.splits]
     return Outcome(
         Bag("default", tuple(stacks), head),
-        head.answer(mixed),
+        head.answer(_mixed(stacks, scores)),
         slice(None) if data.periods is None else data.validation,
         left_out,
         tried,
         learning_curve,
         backpropagated,
     )
+
+
+def _out_of_bag(workers: Workers, splits: list[Split], stack: Stack) -> np.ndarray:
+    """Each row's mean score from the stack's members that left it out."""
+    tasks = [(Packing.of(stack), split, packed) for split, packed in zip(splits, pack(stack), strict=True)]
+    return gather(workers.data, splits, list(workers.map(score_left_out, tasks)), slice(None))
+
+
+def _mixed(stacks: list[Stack], scores: list[np.ndarray]) -> np.ndarray:
+    mixed = np.zeros(scores[0].shape)
+    for stack, own in zip(stacks, scores, strict=True):
+        mixed += stack.weight * own
+    return mixed

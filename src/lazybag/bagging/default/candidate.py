@@ -9,6 +9,8 @@ import numpy as np
 from lazybag.bagging.calibration import Calibrator
 from lazybag.bagging.splits import Split
 from lazybag.encoding.scaling import sample_rows
+from lazybag.inference.compiled import Scorer
+from lazybag.model.packing import Packing
 from lazybag.training.minibatch import Architecture, Trainer
 from lazybag.training.rows import Rows, check_finite, where
 from lazybag.training.stopping import Patience
@@ -87,14 +89,15 @@ def run_round(data: Rows, task: Round, halt: np.ndarray) -> tuple[Trainer, np.nd
     return trainer, scores - level, level
 
 
-def score_left_out(data: Rows, task: tuple[Architecture, Split, np.ndarray], halt: np.ndarray) -> np.ndarray:
+def score_left_out(data: Rows, task: tuple[Packing, Split, np.ndarray], halt: np.ndarray) -> np.ndarray:
     """A finished member's scores for all the rows that it leaves out."""
-    architecture, split, weights = task
+    packing, split, weights = task
+    score = Scorer(packing, weights[None], sigmoid_units=False)
     rows = where(split.left_out(data))
     scores = np.empty((len(rows), data.n_classes), dtype=np.float32)
     for part in blocks(len(rows), BLOCK):
         if not halt[0]:
-            scores[part] = architecture.scores(weights, data.features[rows[part]])
+            scores[part] = score(data.features[rows[part]])[0]
     return scores
 
 

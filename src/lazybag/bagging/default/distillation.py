@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from lazybag.bagging.default.thinning import divergence, thinned
 from lazybag.encoding.basis import binned_basis, sorted_sample
 from lazybag.encoding.encoder import Encoder
 from lazybag.encoding.scaling import sample_rows
+from lazybag.inference.compiled import scorer
 from lazybag.inference.predictor import Predictor
 from lazybag.model.amounts import Amount
-from lazybag.model.bag import Bag, Model
+from lazybag.model.bag import Bag, Model, Stack
 from lazybag.model.heads import Softmax, softmax
 from lazybag.model.kinds import STUDENT
 from lazybag.model.monotone import feature_signs
@@ -34,6 +36,7 @@ LEAD = 0.1
 CHECKED = 10  # one given row in so many is kept from the student, to see how it does
 BATCH, MOST_STEPS = 256, 15_000
 EPOCHS = 8  # on one transfer set, before the bag answers a fresh one
+THINNING, THINNED_ON = 0.1, 20_000  # as a share of the student's divergence from the bag, and on so many rows
 
 
 def distill_model(model: Model, X: Any, seed: int, n_jobs: int | None, progress: Progress) -> Model:
@@ -98,7 +101,19 @@ def _distill_bag(
     weights = _teach(student, partial(transfer_set, features, size), transfer_set(checked, size // CHECKED), progress)
     gain, centre, _ = link or Link()
     head = Softmax(centre * (np.arange(n_classes) == n_classes - 1))
-    return Bag("default", (student.architecture.finished([weights], gain),), head, model.bag.bounds)
+    stack = student.architecture.finished([weights], gain)
+    if signs is None:
+        stack = _thinned(stack, head, transfer_set(features, min(size, THINNED_ON)))
+    return Bag("default", (stack,), head, model.bag.bounds)
+
+
+def _thinned(stack: Stack, head: Softmax, data: Rows) -> Stack:
+    def scores_of(own: Stack) -> np.ndarray:
+        return scorer(own, sigmoid_units=False)(data.features)[0]
+
+    proba = head.answer(stack.weight * (scores := scores_of(stack)))
+    allowed = THINNING * divergence(data.targets, proba).mean()
+    return thinned(stack, data.features, np.arange(len(proba)), proba, allowed, scores_of, scores)[0]
 
 
 def _check(model: Model, n_rows: int) -> None:

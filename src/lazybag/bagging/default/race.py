@@ -80,9 +80,9 @@ class Race:
         else:
             self.budget = TimeBudget(deadline)
             self._use_time()
-        outcome = assemble(
-            self.workers, self.candidates, self.calibrator, self.learning_curve, self.rows_updated / self.rows_seen
-        )
+        thin = self.settings.chooses_width and self.data.signs is None  # new weights could break a constraint
+        updated = self.rows_updated / self.rows_seen
+        outcome = assemble(self.workers, self.candidates, self.calibrator, self.learning_curve, updated, thin)
         if not self.large_groups:
             return outcome
         outcome.oob[self.data.validation] = judge_apart(self.data, self.candidates)

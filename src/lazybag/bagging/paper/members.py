@@ -119,7 +119,8 @@ def outcome_of(data: Rows, settings: Settings, members: list[Trained]) -> Outcom
     recipe, n_epochs = net_recipe(settings), round(float(np.mean([len(member.history) for member in members])))
     histories = [member.history for member in members if len(member.history)] or [np.array([[0.0, 1.0]])]
     loss = log_loss(shares[judged], data.labels[judged], data.weights_of(judged))
-    tried = [Trial(f"width {bag.width}", recipe.objective.label, bag.width, 1, len(members), n_epochs, loss, True, 1.0)]
+    width = bag.stacks[0].width
+    tried = [Trial(f"width {width}", recipe.objective.label, width, 1, len(members), n_epochs, loss, True, 1.0)]
     weakness = collapse_warning(recipe, np.concatenate([sigmoid(member.scores[:100]) for member in members]))
     if n_epochs < 3 and settings.time_limit and not settings.max_epochs:
         weakness = f"time_limit allowed only {n_epochs} epochs, so the model is weak. Give it more time."
