@@ -122,9 +122,8 @@ def read_cells(features: np.ndarray, block: np.ndarray, heard: np.ndarray, cells
 def filled(cells: np.ndarray, feature: int, levels: int) -> int:
     """A bit for each pick with a known level, or with a number other than zero. The others add nothing."""
     values = load(cells, feature, 0, BLOCK)
-    if levels:
-        return lanes_above(values, -HALF) & ~lanes_above(values, levels - HALF)
-    return lanes_above(absolute(values), ZERO)
+    # One comparison for both, since without AVX-512 LLVM would choose between two a byte at a time.
+    return lanes_above(at_most(values + HALF, (levels - HALF) - values) if levels else absolute(values), ZERO)
 
 
 @inline

@@ -10,8 +10,18 @@ from lazybag.encoding.basis import FIRST_INPUT, N_INPUTS
 from lazybag.kernels.batch_inputs import Work, level_row
 from lazybag.kernels.compile import called, inline
 from lazybag.kernels.objectives import SCORES, ZERO
-from lazybag.kernels.products import BIT, NONE, QUAD, WORD, add_products, bits_of, first_row, mark
-from lazybag.kernels.vectors import at_least, load, lowest_bit, store, store_flipped, totals, where_positive, zeros
+from lazybag.kernels.products import BIT, NONE, QUAD, WORD, add_products, add_row_products, bits_of, first_row, mark
+from lazybag.kernels.vectors import (
+    TILE,
+    at_least,
+    load,
+    lowest_bit,
+    store,
+    store_flipped,
+    totals,
+    where_positive,
+    zeros,
+)
 from lazybag.model.packing import LANES, STRIP
 
 
@@ -69,9 +79,12 @@ def forward(
                     if row >= 0:
                         start += load(weights, row, unit, STRIP)
                 store(sums, pick, unit, start)
-        places = work.order[:width] if layer else work.places
-        marks = work.marks[: mark(below, picks, len(places), work.marks)]
-        add_products(sums, work.order, picks, below, marks, weights[first:], places, width)
+        if layer and TILE < STRIP:
+            add_row_products(sums, picks, below, weights[first:], width)
+        else:
+            places = work.order[:width] if layer else work.places
+            marks = work.marks[: mark(below, picks, len(places), work.marks)]
+            add_products(sums, work.order, picks, below, marks, weights[first:], places, width)
         for pick in range(len(block)):
             for unit in range(0, width, STRIP):
                 fired = at_least(load(sums, pick, unit, STRIP), ZERO)
@@ -104,8 +117,11 @@ def send_back(wrong: np.ndarray, matrix: np.ndarray, n_above: int, layer: int, w
     for pick in wrong:
         for unit in range(0, width, STRIP):
             store(deltas, pick, unit, zeros(STRIP))
-    marks = work.marks[: mark(above, wrong, n_above, work.marks)]
-    add_products(deltas, work.order, wrong, above, marks, matrix, work.order, width)
+    if 0 < layer < len(work.flipped) and TILE < STRIP:
+        add_row_products(deltas, wrong, above, matrix, width)
+    else:
+        marks = work.marks[: mark(above, wrong, n_above, work.marks)]
+        add_products(deltas, work.order, wrong, above, marks, matrix, work.order, width)
 
 
 @called

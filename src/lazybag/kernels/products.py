@@ -10,6 +10,7 @@ from numba import uint64
 from lazybag.kernels.compile import called, inline
 from lazybag.kernels.objectives import ZERO
 from lazybag.kernels.vectors import TILE, absolute, lanes_above, load, lowest_bit, store
+from lazybag.model.packing import STRIP
 from lazybag.model.packing import first_row as plain_first_row
 
 QUAD = 4
@@ -89,3 +90,20 @@ def add_products(
                 store(sums, places[q], unit, b)
                 store(sums, places[r], unit, c)
                 store(sums, places[s], unit, d)
+
+
+@called
+def add_row_products(sums: np.ndarray, picks: np.ndarray, units: np.ndarray, matrix: np.ndarray, width: int) -> None:
+    """``sums[pick, :width] += units[pick, :width] @ matrix[:width, :width]``, to the bit as by quads.
+
+    Most hidden units are silent. So where a quad would need several passes, a row by itself skips more.
+    """
+    for unit in range(0, width, STRIP):
+        for first in range(0, width, WORD):
+            for pick in picks:
+                own, marked = load(sums, pick, unit, STRIP), lanes_above(absolute(load(units, pick, first, WORD)), ZERO)
+                while marked:
+                    k = uint64(first + lowest_bit(marked))
+                    own += load(matrix, k, unit, STRIP) * units[pick, k]
+                    marked &= marked - BIT
+                store(sums, pick, unit, own)

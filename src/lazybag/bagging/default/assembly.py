@@ -18,7 +18,7 @@ from lazybag.model.summary import LearningCurve, Trial
 LEAST_SHARE = 0.08  # of the mix. A kind with less is not worth its time or its size,
 LEAST_GAIN = 0.005  # nor is one that lowers the log loss by less than this share. On new rows it gains nothing.
 FEW_ROWS = 500  # too few to see such a gain: trying costs 3% of the log loss
-THINNING = 0.004  # of the log loss: how far thinning may move the votes. It raised that of new rows by 0.06%.
+THINNING = 0.004  # of the log loss: how far thinning may move the votes. It raised that of new rows by 0.1%.
 
 
 def prune(candidates: list[Candidate], calibrator: Calibrator) -> tuple[list[Candidate], Mix]:
