@@ -60,7 +60,9 @@ def in_turns(jobs: list[Callable[[], Any]], n_rounds: int, for_about: float = 1e
 
 
 def command(folder: str, *words: str, **environment: str) -> None:
-    subprocess.run([sys.executable, *words], cwd=folder, env=os.environ | environment, check=True, capture_output=True)
+    """Python may keep lazybag's bytecode, as installing it would have, and as it has the peers'."""
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment
+    subprocess.run([sys.executable, *words], cwd=folder, env=environment, check=True, capture_output=True)
 
 
 def forms(frame: pl.DataFrame) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from conftest import new_bag
 from lazybag import load, read_table
 from lazybag.encoding.encoder import fit_encoder
 from lazybag.encoding.storage import describe_encoder, rebuild_encoder
+from lazybag.export.model_file import _from_version_2
 from lazybag.tables.frames import as_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -44,6 +45,7 @@ def test_each_feature_knows_its_source():
 def test_columns_of_older_files_read_cells_as_they_did_also_when_saved_again():
     column = {"name": "c", "type": "number", "style": "", "lenient": True, "codes": {}, "gaps": 1, "note": ""}
     described = {"columns": [column], "cells": [[0, "value", 0, 0.0, 1.0, 9.0]], "scaling": "range", "named": True}
+    described |= _from_version_2(described | {"recipe": "paper", "summary": {"class_counts": [1, 1]}})
     for _ in range(2):
         encoder = rebuild_encoder(described, {})
         assert encoder.transform(pd.DataFrame({"c": ["50-", "<5", "3"]})).ravel().tolist() == [-50, 9, 3]

@@ -27,10 +27,17 @@ def test_the_earliest_error_is_raised_though_another_came_first():
         each(fail, range(4), 2)
 
 
-def test_a_thread_that_outlives_the_main_one_can_still_share_out_work():
+def test_a_thread_that_outlives_the_main_one_can_still_fit_and_share_out_work():
     script = """
 from threading import Thread, main_thread
+from lazybag import LazyBagClassifier
 from lazybag.utils.threads import each
-Thread(target=lambda: main_thread().join() or print(each(abs, [-1, -2], 2))).start()
+
+def work():
+    main_thread().join()
+    bag = LazyBagClassifier(n_jobs=2).fit([[at % 50] for at in range(200)], [1 + (at % 50 > 24) for at in range(200)])
+    print(each(abs, (-bag.predict([[3], [45]])).tolist(), 2))
+
+Thread(target=work).start()
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[1, 2]\n"

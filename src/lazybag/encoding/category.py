@@ -59,7 +59,9 @@ class Category(ColumnEncoder):
 
     def node(self, graph: Graph, inputs: Sequence[str], part: str) -> str:
         levels = graph.once(self.levels_node, inputs[0])
-        return graph("Where", graph("Less", levels, float(self.n_categories)), levels, float(RARE))
+        return (
+            graph("Where", graph("Less", levels, float(self.n_coded)), levels, float(RARE)) if self.n_coded else levels
+        )
 
     def levels_node(self, graph: Graph, strings: str) -> str:
         return code_node(graph, self, strings)

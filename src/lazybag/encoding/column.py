@@ -11,7 +11,7 @@ from lazybag.tables.frames import Raw
 from lazybag.tables.infer import Inspector
 from lazybag.tables.new_rows import Reader
 from lazybag.tables.schema import Column
-from lazybag.utils.checks import fits, require
+from lazybag.utils.checks import require
 
 
 class Graph(Protocol):
@@ -73,10 +73,12 @@ class ColumnEncoder(Column):
         raise NotImplementedError
 
     def describe(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        """Without the fields that are empty, zero or false, as they are by default."""
+        own = ((name, value) for name, value in vars(self).items() if name in self.__dataclass_fields__)
+        return {name: value for name, value in own if type(value) is np.ndarray or value or name == "name"}
 
     def check(self) -> None:
         """Raise if what a file gave does not hang together."""
-        require(fits(vars(self), {"name": str, "gaps": int, "note": str}) and isinstance(self.codes, dict), "columns")
+        require(list(map(type, (self.name, self.gaps, self.note, self.codes))) == [str, int, str, dict], "columns")
         require(self.style in ("", *self.styles, *self.found_styles), "column styles")
         require(all(type(code) is int and 0 <= code < len(self.codes) for code in self.codes.values()), "categories")

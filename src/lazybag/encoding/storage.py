@@ -12,15 +12,16 @@ from lazybag.encoding.encoder import Encoder
 from lazybag.encoding.number import Number
 from lazybag.encoding.scaling import Feature
 from lazybag.encoding.sparse import Sparse
-from lazybag.utils.checks import fits, require
+from lazybag.utils.checks import require
 
 
 def describe_encoder(encoder: Encoder, tensors: dict[str, np.ndarray]) -> dict[str, Any]:
     """Its arrays are added to `tensors`."""
     columns = [column.describe() for column in encoder.columns]
     for at, column in enumerate(columns):
-        arrays = [name for name, value in column.items() if isinstance(value, np.ndarray)]
-        tensors |= {f"column{at}.{name}": column.pop(name) for name in arrays}
+        if np.ndarray in map(type, column.values()):
+            arrays = [name for name, value in column.items() if type(value) is np.ndarray]
+            tensors |= {f"column{at}.{name}": column.pop(name) for name in arrays}
     if encoder.combinations is not None:
         tensors |= {f"combinations.{name}": array for name, array in encoder.combinations._asdict().items()}
     return {
@@ -40,7 +41,7 @@ def rebuild_encoder(described: dict[str, Any], tensors: dict[str, np.ndarray]) -
         owner, _, field = name.partition(".")
         arrays[owner][field] = array
     columns = tuple(
-        STORED[column["type"]](**{"legacy": True} | column | arrays[f"column{at}"])
+        STORED[column["type"]](**column | arrays.get(f"column{at}", {}))
         for at, column in enumerate(described["columns"])
     )
     features = tuple(Feature(*feature) for feature in described["cells"])
@@ -49,9 +50,11 @@ def rebuild_encoder(described: dict[str, Any], tensors: dict[str, np.ndarray]) -
         column.check()
     require(all(before.column <= after.column for before, after in pairwise(features)), "features")
     for feature in features:
-        require(fits(feature.column, int) and 0 <= feature.column < len(columns), "features")
+        require(type(feature.column) is int and 0 <= feature.column < len(columns), "features")
         part = columns[feature.column].parts.get(feature.part)
-        require(part and feature.levels == part.levels and fits(list(feature[3:]), [float]), "features")
+        require(part and feature.levels == part.levels, "features")
+    constants = [value for feature in features for value in feature[3:]]
+    require(set(map(type, constants)) <= {float} and np.isfinite(constants).all(), "features")
     combinations = Combinations(**arrays["combinations"]) if arrays["combinations"] else None
     encoder = Encoder(
         columns, features, described["scaling"], described["named"], described.get("separator"), combinations

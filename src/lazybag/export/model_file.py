@@ -1,6 +1,7 @@
 """The model file: safetensors, with JSON metadata and a checksum. docs/model-file.md describes it."""
 
 import json
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -69,7 +70,7 @@ def to_bytes(model: Model) -> bytes:
 
 
 def _json(value: Any) -> str:
-    return json.dumps(value, separators=(",", ":"), allow_nan=False)
+    return json.dumps(value, separators=(",", ":"), allow_nan=False, check_circular=False)
 
 
 def _split(content: bytes) -> tuple[dict[str, Any], memoryview]:
@@ -95,9 +96,14 @@ def _describe_bag(bag: Bag, prefix: str, tensors: Tensors) -> dict[str, Any]:
 def checksum(text: str, tensors: Tensors) -> str:
     digest = sha256(text.encode())
     for name, array in sorted(tensors.items()):
-        digest.update(f"{name} {array.dtype.name} {list(array.shape)}".encode())
-        digest.update(array.tobytes())
+        digest.update(f"{name} {_type_name(array.dtype)} {list(array.shape)}".encode())
+        digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
+
+
+@cache
+def _type_name(dtype: np.dtype) -> str:
+    return dtype.name  # which takes longer than hashing a small tensor
 
 
 def load_model(path: str | Path) -> Model:
@@ -136,6 +142,7 @@ def _from_version_2(described: dict[str, Any]) -> dict[str, Any]:
     """What files of formats 1 and 2 leave unsaid."""
     heads = {"default": Softmax, "paper": CalibratedVote if described.get("recalibrated") else Vote}
     return {
+        "columns": [column | {"legacy": True} for column in described["columns"]],
         "head": heads[described["recipe"]].name,
         "decision": as_plain(usual_choice(described["summary"]["class_counts"])),
     }

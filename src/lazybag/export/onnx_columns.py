@@ -8,7 +8,7 @@ import numpy as np
 from lazybag.encoding.encoder import Encoder
 from lazybag.encoding.lookup import SCORE, pick_score
 from lazybag.encoding.scaling import FAR, KNEE, constants
-from lazybag.export.onnx_graph import DOUBLE, FLOAT, INT64, Graph, TensorProto, helper
+from lazybag.export.onnx_graph import DOUBLE, FLOAT, INT64, STRING, Graph, helper
 
 SPARSE = {"indices": INT64, "values": DOUBLE}  # the inputs for a packed table
 Inputs = Mapping[int, Iterable[str]]
@@ -35,8 +35,9 @@ def _sparse_inputs(graph: Graph, encoder: Encoder, first: int) -> dict[int, list
 def declare_inputs(encoder: Encoder) -> list[Any]:
     if encoder.sparse is not None:
         return [helper.make_tensor_value_info(name, kind, ["rows", "cells"]) for name, kind in SPARSE.items()]
+    text, number = (helper.make_tensor_type_proto(kind, ["rows", 1]) for kind in (STRING, DOUBLE))
     return [
-        helper.make_tensor_value_info(name, TensorProto.STRING if kind is str else DOUBLE, ["rows", 1])
+        helper.make_value_info(name, text if kind is str else number)
         for own in _inputs(encoder).values()
         for name, kind in own.items()
     ]

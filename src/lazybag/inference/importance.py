@@ -64,6 +64,7 @@ def _answers(
             skipped = stack.basis.layout[: which.start, N_INPUTS].sum()
             coefs = own[0].coefs[:, skipped : skipped + change.shape[2]]
             scores.append(later_layers(own, bag.sigmoid_units, first + change @ coefs))
-        return bag.answer(np.concatenate(scores), voters)
+        # With rows side by side in memory, NumPy's sums over a few classes are several times faster.
+        return bag.answer(np.concatenate(scores).transpose(0, 2, 1).copy().transpose(0, 2, 1), voters)
 
     return answer

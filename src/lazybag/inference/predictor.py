@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from importlib import import_module
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from lazybag.encoding.basis import N_KNOTS
 from lazybag.encoding.scaling import Values
 from lazybag.inference.reference import dense_answer
-from lazybag.inference.shift import Watch
+from lazybag.inference.shift import LEAST_ROWS, Watch
 from lazybag.model.amounts import Amount
 from lazybag.model.bag import Bag, Model
 from lazybag.utils.threads import blocks, count_threads, each
@@ -25,7 +25,7 @@ class Predictor:
     """A model, ready to answer. Any number of threads may share one."""
 
     def __init__(self, model: Model, compiled: bool = True) -> None:
-        self.model, self.watch = model, Watch(model, compiled)
+        self.model, self._compiled = model, compiled
         self._scale = partial(model.encoder.scaler.scale, compiled=compiled)
         self._answers = [_answerer(bag, compiled) for bag in model.bags]
         self._noise = model.noise and Predictor(model.alone(model.noise.bag), compiled)
@@ -33,11 +33,16 @@ class Predictor:
         self._block = min(model.encoder.scaler.block, BLOCK_SCORES // n_scores + 1)
         self._n_weights = sum(stack.n_weights for stack in model.bag.stacks)
 
+    @cached_property
+    def watch(self) -> Watch:
+        return Watch(self.model, self._compiled)
+
     def predict_proba(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
         """With a warning for each column that looks broken."""
         n_rows, values_of = self.model.encoder.read(X)
         proba = self.from_values(n_rows, values_of, n_jobs)
-        self.watch.check(values_of, n_rows)
+        if n_rows >= LEAST_ROWS:
+            self.watch.check(values_of, n_rows)
         return proba
 
     def from_values(self, n_rows: int, values_of: Values, n_jobs: int | None = None) -> np.ndarray:

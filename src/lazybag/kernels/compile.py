@@ -1,5 +1,6 @@
 """How kernels are compiled and cached. A kernel's annotations are its one signature."""
 
+import gc
 import logging
 import re
 from collections.abc import Callable, Iterator
@@ -54,7 +55,7 @@ def kernel(function: Kernel) -> Kernel:
     """Compile now, for the annotated types and no others."""
     signature = _types_of(function)
     function.__qualname__ += "_" + _digest()  # which names the cache's files
-    with _jit_enabled(), event.install_listener("numba:compile", _Announcer()):
+    with _jit_enabled(), _collector_paused(), event.install_listener("numba:compile", _Announcer()):
         try:
             compiled = _through_cache(function, signature)
         except (RuntimeError, OSError):  # nowhere to write
@@ -105,6 +106,18 @@ def _jit_enabled() -> Iterator[None]:
         yield
     finally:
         config.DISABLE_JIT = disabled
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes millions of objects, and searching them for cycles took a seventh of its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 class _Announcer(event.Listener):

@@ -22,6 +22,7 @@ from lazybag.kernels.vectors import absolute, lanes_above, load, lowest_bit, sto
 from lazybag.model.packing import CURVE_LANES, LANES, Packing, aligned_zeros, padded, staggered
 
 FIRST_ROWS = uint64(0x1111_1111_1111_1111)  # of the quads in a block
+WHOLE_QUAD = uint64(2**QUAD - 1)
 
 
 class Scratch(NamedTuple):
@@ -55,7 +56,7 @@ def busy_rows(n_rows: int, always: bool, scratch: Scratch) -> int:
     """A bit for each row of the quads in which a value in `scratch.column` is not zero, or `always`."""
     rows = lanes_above(absolute(load(scratch.column, 0, 0, WORD)), ZERO - always)
     rows |= rows >> uint64(2)
-    return ((rows | rows >> BIT) & (FIRST_ROWS >> uint64(WORD - n_rows))) * uint64(2**QUAD - 1)
+    return ((rows | rows >> BIT) & (FIRST_ROWS >> uint64(WORD - n_rows))) * WHOLE_QUAD
 
 
 @inline

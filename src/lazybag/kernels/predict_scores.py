@@ -18,7 +18,7 @@ from lazybag.kernels.compile import called, inline, kernel, reads, writes
 from lazybag.kernels.objectives import ONE, ZERO, sigmoid
 from lazybag.kernels.predict_inputs import Scratch, write_inputs
 from lazybag.kernels.products import BIT, NONE, QUAD, WORD, first_row
-from lazybag.kernels.vectors import TILE, at_least, lanes_above, load, lowest_bit, store, totals, zeros
+from lazybag.kernels.vectors import TILE, absolute, at_least, lanes_above, load, lowest_bit, store, totals, zeros
 from lazybag.model.packing import LANES, STRIP
 
 HALF_STRIP = STRIP // 2
@@ -156,10 +156,13 @@ def output_layer(
 ) -> None:
     first, biases = len(weights) - 2 * len(scores), len(weights) - len(scores)
     for k in range(len(scores)):
-        bias = weights[uint64(biases + k), 0]
+        bias, low, high = weights[uint64(biases + k), 0], width, 0
+        for unit in range(0, width, LANES):  # of members side by side, an output hears only its own
+            if lanes_above(absolute(load(weights, first + k, unit, LANES)), ZERO):
+                low, high = min(low, unit), unit + 1
         for row in range(0, n_rows, QUAD):
             a = b = c = d = zeros(LANES)
-            for unit in range(0, width, LANES):
+            for unit in range(low, high, LANES):
                 own = load(weights, first + k, unit, LANES)
                 a, b = a + own * load(hidden, row, unit, LANES), b + own * load(hidden, row + 1, unit, LANES)
                 c, d = c + own * load(hidden, row + 2, unit, LANES), d + own * load(hidden, row + 3, unit, LANES)

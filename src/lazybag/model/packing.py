@@ -80,7 +80,7 @@ class Packing(NamedTuple):
             room = self.room if at else n_inputs
             layers.append(Layer(packed[:, first : first + n_inputs, :width], packed[:, first + room, :width]))
             first += room + 1
-        outputs, biases = np.split(packed[:, self.curve_rows.stop :], 2, axis=1)
+        outputs, biases = packed[:, -2 * self.n_outputs : -self.n_outputs], packed[:, -self.n_outputs :]
         layers.append(Layer(outputs[:, :, : sizes[-1]].transpose(0, 2, 1), biases[:, :, 0]))
         curves = self.curves(packed[:, self.curve_rows]) if self.basis.rank else None
         return Stack(self.basis, tuple(layers), curves=curves)

@@ -20,6 +20,11 @@ def _axes(x_label: str, y_label: str) -> tuple[Figure, Any]:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#e8eaed")
     axes.set_axisbelow(True)
+    # Ticks take most of a chart's time, and finding room for a label or a title measures them all again.
+    axes.locator_params(nbins=5)
+    axes.xaxis.set_label_coords(0.5, 0.06, figure.transFigure)
+    axes.yaxis.set_label_coords(0.04, 0.555, figure.transFigure)
+    axes.set_title("", y=1)
     return figure, axes
 
 
@@ -62,7 +67,6 @@ def predicted_chart(parts: list[dict[str, float]], dots: list[list[float]]) -> F
     predicted, observed = ([part[name] for part in parts] for name in ("predicted", "observed"))
     axes.plot(predicted, observed, "o-", color=BLUE)
     axes.axline((predicted[0], predicted[0]), slope=1, linestyle="--", color=ORANGE, linewidth=1)
-    axes.locator_params(nbins=5)
     return figure
 
 
@@ -88,7 +92,10 @@ def learning_chart(curve: dict[str, Any]) -> Figure:
     right = axes.twinx()
     right.plot(steps, shares, ".-", color=ORANGE)
     right.set_ylim(0, 1.02)
+    right.set_yticks([0, 0.5, 1])
+    right.set_title("", y=1)
     right.set_ylabel("Rows backpropagated", color=ORANGE)
+    right.yaxis.set_label_coords(0.96, 0.555, figure.transFigure)
     right.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     right.spines["top"].set_visible(False)
     return figure

@@ -191,6 +191,8 @@ def _seconds(value: Any) -> float:
 
 
 def _factorized(spellings: Sequence[str]) -> Text:
+    if len(spellings) == 1:  # a seventh of the time to answer one row of categories
+        return Text(list(spellings), np.zeros(1, int))
     index: dict[str, int] = defaultdict(count().__next__)
     codes = np.fromiter(map(index.__getitem__, spellings), int, len(spellings))
     return Text(list(index), codes)

@@ -48,9 +48,7 @@ def require(holds: Any, what: str) -> None:
 
 
 def fits(value: Any, shape: Any) -> bool:
-    """Whether JSON values have this shape: a type, a list of one shape, or a dict of shapes."""
+    """Whether JSON values have this shape: a type, or a dict of shapes."""
     if isinstance(shape, dict):
         return isinstance(value, dict) and all(fits(value.get(name), inner) for name, inner in shape.items())
-    if isinstance(shape, list):
-        return isinstance(value, list) and all(fits(item, shape[0]) for item in value)
     return isinstance(value, shape) and (isinstance(value, str) or isfinite(value))

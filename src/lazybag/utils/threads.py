@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from threading import main_thread
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -31,12 +30,36 @@ def count_threads(n_jobs: int | None) -> int:
     return 1 if backend.nesting_level else int(joblib.cpu_count())
 
 
+class _Pool(ThreadPoolExecutor):
+    """Once the main thread has returned, pools refuse work. A thread that outlives it then does its own."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size, thread_name_prefix="lazybag")
+
+    def submit(self, function: Callable[..., Result], /, *arguments: Any, **named: Any) -> Future[Result]:
+        try:
+            return super().submit(function, *arguments, **named)
+        except RuntimeError as error:
+            if "interpreter shutdown" not in str(error):
+                raise
+        return _done(function, *arguments, **named)
+
+
+def _done(function: Callable[..., Result], *arguments: Any, **named: Any) -> Future[Result]:
+    future: Future[Result] = Future()
+    try:
+        future.set_result(function(*arguments, **named))
+    except Exception as error:
+        future.set_exception(error)
+    return future
+
+
 class Threads:
     """Calls ``function(data, task, halt)`` for each task. Leaving the block halts what still runs."""
 
     def __init__(self, data: Any, size: int) -> None:
         self.data, self.size = data, size
-        self._pool = ThreadPoolExecutor(size, thread_name_prefix="lazybag")
+        self._pool = _Pool(size)
         self._halts: list[np.ndarray] = []
 
     def map(self, function: Callable[[Any, Any, np.ndarray], Result], tasks: Sequence[Any]) -> Iterator[Result]:
@@ -63,18 +86,15 @@ def blocks(n_rows: int, size: int) -> list[slice]:
 
 def each(function: Callable[[Any], Result], items: Sequence[Any], n_threads: int) -> list[Result]:
     """For short calls that need no halting. The caller takes its share. The earliest item's error is raised."""
-    if n_threads == 1 or not main_thread().is_alive():  # once that has returned, pools refuse work
+    if n_threads == 1:
         return [function(item) for item in items]
-    pool = ThreadPoolExecutor(n_threads - 1, thread_name_prefix="lazybag")
+    pool = _Pool(n_threads - 1)
     try:
         futures = [pool.submit(function, item) for item in items]
         for at, item in enumerate(items):
             if futures[at].cancel():
-                futures[at] = Future()
-                try:
-                    futures[at].set_result(function(item))
-                except Exception as error:
-                    futures[at].set_exception(error)
+                futures[at] = _done(function, item)
+                if futures[at].exception():
                     break
     finally:
         pool.shutdown(cancel_futures=True)

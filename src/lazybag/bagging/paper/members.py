@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import lru_cache
 from math import inf
 from threading import Timer
 from time import monotonic, time
@@ -14,7 +15,7 @@ from lazybag.bagging.outcome import Outcome
 from lazybag.bagging.paper.votes import recalibrate, votes_mislead
 from lazybag.bagging.splits import draw_bootstrap
 from lazybag.bagging.workers import Workers
-from lazybag.encoding.basis import plain_basis
+from lazybag.encoding.basis import Basis, plain_basis
 from lazybag.inference.compiled import scorer
 from lazybag.kernels.online_training import ACCURACY, UPDATES
 from lazybag.model.bag import Bag, Layer, Stack
@@ -61,8 +62,14 @@ def train_member(data: Rows, task: MemberTask, halt: np.ndarray) -> Trained:
     with _halting_after((task.deadline - time()) / task.turns_left, halt):
         net.fit(data, Draw(drawn), halt)
     layers = net.layers()
-    scores = scorer(Stack(plain_basis(data.levels), layers), sigmoid_units=True)(data.features[left_out])[0]
+    scores = scorer(Stack(_basis_of_terms(len(data.levels)), layers), sigmoid_units=True)(data.features[left_out])[0]
     return Trained(layers, left_out, scores, net.history[:, [ACCURACY, UPDATES]] / [1, len(drawn)])
+
+
+@lru_cache(1)
+def _basis_of_terms(n_terms: int) -> Basis:
+    """Shared by the members, since on a tiny table its layout takes a tenth of a member's time."""
+    return plain_basis(np.zeros(n_terms, np.int32))
 
 
 @contextmanager
