@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 import twins
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from lazybag import LazyBagClassifier, LazyBagRegressor, load
 from lazybag.bagging.default import assembly
-from lazybag.bagging.default.thinning import thinned
+from lazybag.bagging.default.thinning import Answers, thinned
 from lazybag.encoding.basis import plain_basis
 from lazybag.model.bag import Layer, Stack
 from lazybag.model.heads import softmax
@@ -24,7 +25,8 @@ def scores(stack, features):
 
 def thin(stack, features, allowed):
     whole, rows = scores(stack, features), np.arange(len(features))
-    return thinned(stack, features, rows, softmax(whole), allowed, lambda own: scores(own, features), whole)
+    answers = Answers(features, rows, softmax(whole), np.ones(len(rows)))
+    return thinned(stack, answers, allowed, lambda own: scores(own, features), whole)
 
 
 @pytest.mark.parametrize("distinct", [(14,), (30, 14), (14, 30, 14)])
@@ -83,3 +85,32 @@ def test_a_thinned_bag_is_smaller_and_as_good(estimator, monkeypatch, tmp_path):
 def test_a_given_width_or_a_constraint_leaves_members_whole(settings):
     bag = LazyBagRegressor(random_state=0, max_epochs=5, **settings).fit(*table(0))
     assert {width for stack in bag._fit.model.bag.stacks for width in stack.widths} == {64}
+
+
+def test_wild_rows_of_no_weight_do_not_loosen_it(monkeypatch):
+    rng = np.random.default_rng(0)
+    X, wild = rng.normal(size=(8000, 8)), rng.random(4000) < 0.01
+    truth = X[:, 0] * X[:, 1] + np.sin(2 * X[:, 2])
+    y = truth[:4000] + rng.normal(size=4000) * np.where(wild, 50, 0.1)
+
+    def error():
+        bag = LazyBagRegressor(random_state=0).fit(X[:4000], y, sample_weight=np.where(wild, 1e-6, 1))
+        return np.square(bag.predict(X[4000:]) - truth[4000:]).mean()
+
+    thin = error()
+    monkeypatch.setattr(assembly, "thinned", lambda stack, *others: (stack, others[-1]))
+    assert thin < 1.05 * error()
+
+
+def test_blas_threads_neither_change_it_nor_are_changed():
+    rng, found = np.random.default_rng(0), []
+    stack, features = random_stack(rng, 4, 256, 256, 2), rng.normal(size=(4000, 4)).astype("f")
+    whole = scores(stack, features)
+    answers = Answers(features, np.arange(4000), softmax(whole), np.ones(4000))
+    for n_threads in (1, 2):
+        with threadpool_limits(n_threads):
+            before = threadpool_info()
+            found.append(thinned(stack, answers, 1e-5, lambda own: whole, whole)[0])
+            assert threadpool_info() == before
+    assert found[0].width < 256
+    assert all(np.array_equal(a.coefs, b.coefs) for a, b in zip(found[0].layers, found[1].layers, strict=True))

@@ -3,11 +3,16 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from threading import Lock
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 Result = TypeVar("Result")
+_BLAS_TURN = Lock()  # the limit is the whole process's, and two threads at once would restore the wrong one
 
 
 def new_halt() -> np.ndarray:
@@ -99,3 +104,15 @@ def each(function: Callable[[Any], Result], items: Sequence[Any], n_threads: int
     finally:
         pool.shutdown(cancel_futures=True)
     return [future.result() for future in futures]
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """More would ignore `n_jobs`, change the rounding, and stall for up to a second where the cores are busy."""
+    with _BLAS_TURN, _libraries().limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _libraries() -> Any:
+    return import_module("threadpoolctl").ThreadpoolController()

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lazybag.bagging.default.thinning import divergence, thinned
+from lazybag.bagging.default.thinning import Answers, divergence, thinned
 from lazybag.encoding.basis import binned_basis, sorted_sample
 from lazybag.encoding.encoder import Encoder
 from lazybag.encoding.scaling import sample_rows
@@ -113,7 +113,8 @@ def _thinned(stack: Stack, head: Softmax, data: Rows) -> Stack:
 
     proba = head.answer(stack.weight * (scores := scores_of(stack)))
     allowed = THINNING * divergence(data.targets, proba).mean()
-    return thinned(stack, data.features, np.arange(len(proba)), proba, allowed, scores_of, scores)[0]
+    answers = Answers(data.features, np.arange(len(proba)), proba, np.ones(len(proba)))
+    return thinned(stack, answers, allowed, scores_of, scores)[0]
 
 
 def _check(model: Model, n_rows: int) -> None:

@@ -82,7 +82,9 @@ class Race:
             self._use_time()
         thin = self.settings.chooses_width and self.data.signs is None  # new weights could break a constraint
         updated = self.rows_updated / self.rows_seen
-        outcome = assemble(self.workers, self.candidates, self.calibrator, self.learning_curve, updated, thin)
+        outcome = assemble(
+            self.workers, self.candidates, self.calibrator, self.learning_curve, updated, deadline if thin else -inf
+        )
         if not self.large_groups:
             return outcome
         outcome.oob[self.data.validation] = judge_apart(self.data, self.candidates)

@@ -7,6 +7,7 @@ by least squares. No label is used, so a member still judges the rows that it le
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,9 +15,9 @@ from lazybag.inference.compiled import scorer
 from lazybag.model.bag import Layer, Stack
 from lazybag.model.heads import softmax
 from lazybag.model.packing import LANES
+from lazybag.utils.threads import one_blas_thread
 
 ROWS = 512, 2048  # the least and the most from which units are picked
-BLOCK = 64  # rows. BLAS starts no threads for products this small.
 SURE = 0.25  # of the mean doubt, added to each row's, so that a sure answer stays sure
 RIDGE = 1e-4  # of the units' mean variance. It holds the weights where they were, wherever the rows say nothing.
 TRIES = 2  # after which the stack stays as it is
@@ -30,34 +31,40 @@ def divergence(proba: np.ndarray, other: np.ndarray) -> np.ndarray:
     return np.einsum("rk,rk->r", proba, np.log(np.maximum(proba, 1e-300, dtype=float) / np.maximum(other, 1e-300)))
 
 
+class Answers(NamedTuple):
+    """Those that thinning should leave as they are."""
+
+    features: np.ndarray
+    rows: np.ndarray  # among the features
+    proba: np.ndarray  # for those rows
+    weights: np.ndarray  # likewise, with a mean of one
+
+
 def thinned(
-    stack: Stack,
-    features: np.ndarray,
-    rows: np.ndarray,
-    proba: np.ndarray,
-    allowed: float,
-    scores_of: Callable[[Stack], np.ndarray],
-    scores: np.ndarray,
+    stack: Stack, answers: Answers, allowed: float, scores_of: Callable[[Stack], np.ndarray], scores: np.ndarray
 ) -> tuple[Stack, np.ndarray]:
-    """The stack with fewer units, if that moves `proba`, the answers for `rows`, by a mean divergence of `allowed`.
+    """The stack with fewer units, if that moves the answers by a mean divergence of about `allowed`.
 
     `scores_of` gives a stack's scores for all the features, as `scores` are this one's. They are returned too.
     """
-    doubt = 1 - np.einsum("rk,rk->r", proba, proba)
-    stakes, planned = doubt + SURE * doubt.mean() + 1e-300, allowed
-    size = int(np.clip(len(rows) // 4, *ROWS)) // BLOCK * BLOCK
+    features, rows, proba, weights = answers
+    doubt = weights * (1 - np.einsum("rk,rk->r", proba, proba))
+    stakes, planned = doubt + SURE * doubt.mean() * weights + 1e-300, allowed
+    size = int(np.clip(len(rows) // 4, *ROWS))
     for _ in range(TRIES):
         drawn = np.cumsum(stakes).searchsorted((np.arange(size) + 0.5) * (stakes.sum() / size))
-        weighted = proba[drawn] * (stakes.mean() / size / stakes[drawn, None])  # undoes the uneven draw
+        weighted = proba[drawn] * (stakes.mean() / size * weights[drawn] / stakes[drawn])[:, None]  # as if drawn evenly
         fisher = np.diag(weighted.sum(axis=0)) - np.einsum("rk,rl->kl", weighted, proba[drawn])
-        thin = _thin(stack, features[rows[drawn]], fisher * (stack.weight**2 / 2), planned)
+        with one_blas_thread():
+            thin = _thin(stack, features[rows[drawn]], fisher * (stack.weight**2 / 2), planned)
         if thin.widths == stack.widths:
             break
         found = scores_of(thin)
         moved = divergence(proba, softmax(np.log(proba + 1e-300) + stack.weight * (found[rows] - scores[rows])))
-        if moved.mean() <= SLACK * allowed and moved.max() <= min(WORST, WORST_TIMES * allowed):
+        worst = (moved * np.minimum(weights, 1)).max()
+        if (moved * weights).mean() <= SLACK * allowed and worst <= min(WORST, WORST_TIMES * allowed):
             return thin, found
-        missed = np.square(moved)  # so that a few rare rows are now drawn
+        missed = np.square(moved) * weights  # so that a few rare rows are now drawn
         stakes, planned = stakes + missed * (stakes.sum() / (missed.sum() + 1e-300)), planned / 4
     return stack, scores
 
@@ -68,8 +75,8 @@ def _thin(stack: Stack, features: np.ndarray, curvature: np.ndarray, allowed: fl
     members = np.arange(stack.n_members)[:, None]
     for at, units in reversed(list(enumerate(_units(replace(stack, layers=tuple(layers)), features)))):
         (below, biases), (above, ends) = layers[at : at + 2]
-        means = units.mean(axis=(1, 3))
-        spread = _products(units - means[:, None, :, None])
+        means = units.mean(axis=2)
+        spread = _products(units - means[:, :, None])
         spread += np.eye(len(means[0])) * (RIDGE * np.einsum("muu->m", spread) / len(means[0]) + 1e-20)[:, None, None]
         effects = above @ curvature @ above.transpose(0, 2, 1)
         kept = _pick(spread, effects, allowed / len(stack.widths))
@@ -81,26 +88,26 @@ def _thin(stack: Stack, features: np.ndarray, curvature: np.ndarray, allowed: fl
             Layer(moved, ends),
         )
         if at:
-            firing = _products((units[members, :, kept] > 0).transpose(0, 2, 1, 3).astype(np.float32))
+            firing = _products((units[members, kept] > 0).astype(np.float32))
             curvature = firing * (moved @ curvature @ moved.transpose(0, 2, 1))
     rounded = (Layer(*(np.ascontiguousarray(array, np.float16) for array in layer)) for layer in layers)
     return replace(stack, layers=tuple(rounded))
 
 
 def _units(stack: Stack, features: np.ndarray) -> list[np.ndarray]:
-    """Each hidden layer's, as (members, blocks, units, rows of a block)."""
+    """Each hidden layer's, as (members, units, rows)."""
     first, width = stack.layers[0], stack.widths[0]
     plain = Layer(np.eye(width, dtype=np.float32)[None].repeat(stack.n_members, 0), 0 * first.intercepts)
     scores = scorer(replace(stack, layers=(first, plain)), sigmoid_units=False)(features)
-    units = [scores.reshape(stack.n_members, -1, BLOCK, width).transpose(0, 1, 3, 2)]
+    units = [scores.transpose(0, 2, 1)]
     for coefs, intercepts in stack.layers[1:-1]:
-        units.append(np.maximum(coefs.transpose(0, 2, 1)[:, None] @ units[-1] + intercepts[:, None, :, None], 0))
+        units.append(np.maximum(coefs.transpose(0, 2, 1) @ units[-1] + intercepts[:, :, None], 0))
     return units
 
 
 def _products(units: np.ndarray) -> np.ndarray:
     """(members, units, units): the mean product of each pair."""
-    return (units @ units.transpose(0, 1, 3, 2)).sum(axis=1).astype(float) / (units.shape[1] * BLOCK)
+    return (units @ units.transpose(0, 2, 1)).astype(float) / units.shape[2]
 
 
 def _pick(spread: np.ndarray, effects: np.ndarray, allowed: float) -> np.ndarray:
