@@ -38,6 +38,7 @@ LAGGING, LAG_STEPS = 0.2, 150  # a kind with a smaller share of the mix after so
 # Once the budget allows under SHORT times the steps so far, the best kind gets all of it if its last doubling gained
 # OUTRUNS times what the others add. Their part grows as they train, and at 1 a table of 26 classes lost 5%.
 SHORT, OUTRUNS = 5, 8
+THINNING_TIME = 0.2  # seconds that thinning one wide kind may take
 FAIR_STEPS, FAIR_EPOCHS = 60, 6  # another kind starts only if time allows each both of these
 
 
@@ -83,7 +84,12 @@ class Race:
         thin = self.settings.chooses_width and self.data.signs is None  # new weights could break a constraint
         updated = self.rows_updated / self.rows_seen
         outcome = assemble(
-            self.workers, self.candidates, self.calibrator, self.learning_curve, updated, deadline if thin else -inf
+            self.workers,
+            self.candidates,
+            self.calibrator,
+            self.learning_curve,
+            updated,
+            deadline - THINNING_TIME if thin else -inf,
         )
         if not self.large_groups:
             return outcome
