@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter, process_time
+from time import perf_counter, process_time, sleep
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,12 @@ from lazybag import LazyBagClassifier
 
 
 def warm_up(model: str) -> None:
-    """A forked child copies each page that it first touches, which would add 0.1 s to a quick model's time."""
+    """Keep two costs of being a forked child out of a quick model's time.
+
+    Setting a limit starts OpenBLAS's threads anew, and they spin for 0.1 s. And each page is copied at its first touch.
+    """
+    threadpool_limits(1)
+    sleep(0.25)
     if model in ALL_PEERS and model not in ("catboost", "lightgbm"):
         return
     X, y = load_table("sklearn-iris")
