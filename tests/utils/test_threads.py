@@ -4,7 +4,7 @@ from threading import Event
 
 import pytest
 
-from lazybag.utils.threads import each
+from lazybag.utils.threads import each, tapering
 
 
 @pytest.mark.parametrize("n_threads", [1, 2, 5])
@@ -41,3 +41,14 @@ def work():
 Thread(target=work).start()
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[1, 2]\n"
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "size", "n_threads"), [(1, 1, 1), (3, 256, 8), (9_999, 5_000, 1), (10**5, 5_000, 2)]
+)
+def test_tapering_blocks_cover_each_row_once(n_rows, size, n_threads):
+    parts = [range(n_rows)[own] for own in tapering(n_rows, size, n_threads)]
+    sizes = list(map(len, parts))
+    assert [row for part in parts for row in part] == list(range(n_rows))
+    assert sizes == sorted(sizes, reverse=True) and 0 < sizes[-1] <= sizes[0] <= size
+    assert len(parts) >= min(n_threads, n_rows)

@@ -13,7 +13,7 @@ from lazybag.utils.threads import blocks
 Scaling = Literal["robust", "range"]
 Values = Callable[[np.ndarray, slice], np.ndarray]  # of some sources and rows: float64 (sources, rows)
 SAMPLE = 20_000  # rows from which quantiles are taken
-TOGETHER = 2**15  # values scaled at once, so that the temporaries stay in cache
+TOGETHER = 2**15  # values worked on at once, so that NumPy's temporaries stay in cache. A kernel takes twice as many.
 FAR = 1e6  # scaled values are held within this, so that float32 never overflows
 KNEE = 2.0  # robust scaling is linear for about this many quartile ranges, then logarithmic
 
@@ -98,8 +98,6 @@ class Scaler:
     ) -> None:
         self._names = names
         self.block = min(max(2**22 // max(len(features), 1), 256), 5_000)  # NumPy broadcasts faster past 4,096 rows
-        # The values are the one temporary. While it is small beside a block, its memory is reused from block to block.
-        self._together = min(max(self.block * len(features) // 4, TOGETHER // 2), TOGETHER)
         alike = defaultdict(list)
         for at, (feature, part) in enumerate(zip(features, parts, strict=True)):
             alike[part._replace(levels=0, source=0), feature.is_squashed(scaling)].append(at)
@@ -111,7 +109,10 @@ class Scaler:
     def scale(self, values_of: Values, rows: slice, compiled: bool = False) -> np.ndarray:
         """The features of a `block` of rows or fewer: float32 (rows, features), in Fortran order."""
         n_rows, write = rows.stop - rows.start, _kernel() if compiled else scale_values
-        features, step = np.empty((len(self._names), n_rows), dtype=np.float32), max(self._together // n_rows, 1)
+        features, step = (
+            np.empty((len(self._names), n_rows), dtype=np.float32),
+            max(TOGETHER * (1 + compiled) // n_rows, 1),
+        )
         for whole in self._groups:
             for part, squashed, places, sources, own in [whole] if len(whole.places) <= step else _split(whole, step):
                 values = values_of(sources, rows)

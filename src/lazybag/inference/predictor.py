@@ -14,7 +14,7 @@ from lazybag.inference.reference import dense_answer
 from lazybag.inference.shift import LEAST_ROWS, Watch
 from lazybag.model.amounts import Amount
 from lazybag.model.bag import Bag, Model
-from lazybag.utils.threads import blocks, count_threads, each
+from lazybag.utils.threads import blocks, count_threads, each, tapering
 
 BLOCK_SCORES = 2**20  # held at once by a thread
 WORTH_THREADS = 1e9  # products, about 10 ms
@@ -96,7 +96,7 @@ class Predictor:
         def fill(rows: slice) -> None:
             self._answer(features_of(rows), proba[rows])
 
-        each(fill, blocks(n_rows, min(self._block, n_rows // n_threads + 1)), n_threads)
+        each(fill, tapering(n_rows, self._block, n_threads), n_threads)
         return proba
 
     def _answer(self, features: np.ndarray, proba: np.ndarray) -> None:

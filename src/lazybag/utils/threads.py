@@ -89,6 +89,14 @@ def blocks(n_rows: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
 
+def tapering(n_rows: int, size: int, n_threads: int) -> list[slice]:
+    """Blocks that shrink towards the end, so that the threads finish together."""
+    edges, least = [0], min(size // 5, n_rows // n_threads) + 1
+    while (left := n_rows - edges[-1]) > 0:
+        edges.append(edges[-1] + min(size, left, max(left // (2 * n_threads), least) if n_threads > 1 else left))
+    return list(map(slice, edges, edges[1:]))
+
+
 def each(function: Callable[[Any], Result], items: Sequence[Any], n_threads: int) -> list[Result]:
     """For short calls that need no halting. The caller takes its share. The earliest item's error is raised."""
     if n_threads == 1:

@@ -119,18 +119,17 @@ def _pick(spread: np.ndarray, effects: np.ndarray, allowed: float) -> np.ndarray
     members, factors = np.arange(n_members), np.zeros_like(spread)
     kept: list[np.ndarray] = []
     left, gains = np.einsum("muu->mu", spread).copy(), np.einsum("muv,muv->mu", spread @ effects, spread)
-    cost = np.einsum("muv,muv->", spread, effects)
+    cost, least = np.einsum("muv,muv->", spread, effects), 1e-7 * left  # below which only rounding takes a variance
     while len(kept) < width and (len(kept) % LANES or not kept or cost > allowed * n_members):
         best, done = (gains / left).argmax(axis=1), factors[:, : len(kept)]
-        own = (spread[members, best, None] - done[members, None, :, best] @ done) / np.sqrt(
-            left[members, best, None, None]
-        )
+        own = spread[members, best, None] - done[members, None, :, best] @ done
+        own /= np.sqrt(left[members, best, None, None])
         pull = own @ effects
         size = (pull * own).sum(axis=2, keepdims=True)
         cross = pull @ spread - pull @ done.transpose(0, 2, 1) @ done
         gains -= (own * (2 * cross - size * own))[:, 0]
-        left -= np.square(own[:, 0])
-        gains[members, best], left[members, best] = -np.inf, 1
+        left = np.maximum(left - np.square(own[:, 0]), least)
+        gains[members, best] = -np.inf
         factors[:, len(kept)], cost = own[:, 0], cost - size.sum()
         kept.append(best)
     return np.sort(np.transpose(kept))
