@@ -38,5 +38,6 @@ ABLATIONS = {
     "no priors": _with_kinds([replace(kind, prior=0, curve_prior=0) for kind in KINDS]),
     "no averaging of weights": Ablation({}, "training.minibatch.MEMORY", 10**9),
     "no kind pruned for its small gain": Ablation({}, "bagging.default.assembly.LEAST_GAIN", -1),
+    "no thinning": Ablation({}, "bagging.default.thinning.TRIES", 0),
     DISTILLED: Ablation(),
 }

@@ -100,7 +100,7 @@ class TableBag(TableEstimator):
         return explain_table(model, Explainer(self._predictor, rows, self.n_jobs), as_table(X))
 
     def distill(self, X: Any) -> Self:
-        """A new model of one net, which answers nearly as this bag does and several times sooner.
+        """A new model of one net, which answers nearly as this bag does and mostly sooner.
 
         `X` is the training rows, or more like them. It needs no labels. The new model's out-of-bag figures
         are still this bag's, and ``summary_["distilled"]`` says how often the two agreed on rows kept back.

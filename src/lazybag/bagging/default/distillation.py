@@ -1,4 +1,4 @@
-"""One net that answers nearly as a whole bag does, in a fraction of the time."""
+"""One net that answers nearly as a whole bag does, and sooner."""
 
 from collections.abc import Callable
 from dataclasses import replace
