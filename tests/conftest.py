@@ -70,14 +70,17 @@ def blobs(n_rows=300, n_columns=4, n_classes=2, spread=1.0, seed=0):
     ), y
 
 
+def onnx_session(path):
+    return pytest.importorskip("onnxruntime", reason="ONNX Runtime has no build for this Python").InferenceSession(path)
+
+
 def served(bag, X, path):
     """The labels and probabilities of the exported graph."""
     import onnx
-    import onnxruntime
 
     bag.to_onnx(path)
     onnx.checker.check_model(path, full_check=True)
-    session, feed = onnxruntime.InferenceSession(path), {}
+    session, feed = onnx_session(path), {}
     for wanted in session.get_inputs():
         column = X[wanted.name]
         if wanted.type == "tensor(string)":

@@ -18,7 +18,6 @@ def field(tmp_path, monkeypatch):
     for name, label in (("sales", "class"), ("prices", "target")):
         folder = tmp_path / "field" / index[name]["task"]
         folder.mkdir(parents=True)
-        pytest.importorskip("pyarrow")
         pd.DataFrame({"day": np.arange(90), label: np.arange(90) % 2 + 7}).to_parquet(folder / f"{name}.parquet")
     (tmp_path / "field/index.json").write_text(json.dumps(index))
     monkeypatch.setattr(data, "FOLDER", tmp_path)

@@ -1,13 +1,17 @@
 """The docs' code runs, and imports point down the layers."""
 
 import ast
+import inspect
 import re
 import shlex
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pytest
 from conftest import customers, lazybag, loans
+
+import lazybag as package
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -27,7 +31,7 @@ def test_the_code_on_each_page_runs(page, tmp_path, monkeypatch):
         )
     names = {}
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", page.read_text("utf-8"), re.S):
-        if language == "python":
+        if language == "python" and ("onnxruntime" not in code or find_spec("onnxruntime")):
             exec(code, names)
         for line in code.splitlines() if language == "sh" else ():
             run = lazybag(*shlex.split(line)[1:])
@@ -41,9 +45,9 @@ def test_imports_point_down_the_documented_layers():
         for at, line in enumerate(table.splitlines()[2:])
         for name in re.findall(r"`(\w+)`", line.split("|")[1])
     }
-    package = ROOT / "src/lazybag"
-    for path in package.rglob("*.py"):
-        own = path.relative_to(package).parts[0].removesuffix(".py")
+    source = ROOT / "src/lazybag"
+    for path in source.rglob("*.py"):
+        own = path.relative_to(source).parts[0].removesuffix(".py")
         for node in ast.walk(ast.parse(path.read_text("utf-8"))) if not own.startswith("__") else ():
             if isinstance(node, ast.Import | ast.ImportFrom):
                 prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
@@ -53,6 +57,16 @@ def test_imports_point_down_the_documented_layers():
                         path,
                         inner,
                     )
+
+
+def test_every_public_method_shows_its_signature():
+    from lazybag.estimators.selection import Selection
+    from lazybag.report.explanation import Explanation
+
+    for own in [*(getattr(package, name) for name in package.__all__), Selection, Explanation]:
+        for name, method in inspect.getmembers(own, inspect.isfunction):
+            if not name.startswith("_") and method.__module__.startswith("lazybag"):
+                assert inspect.signature(method).return_annotation is not inspect.Signature.empty, name
 
 
 def test_links_between_the_pages_lead_somewhere():

@@ -6,10 +6,9 @@ import tracemalloc
 from dataclasses import replace
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
-from conftest import lazybag, new_bag
+from conftest import lazybag, new_bag, onnx_session
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 from sklearn.linear_model import LogisticRegression
@@ -92,7 +91,7 @@ def test_the_graph_takes_indices_and_values(bag, tmp_path):
     for at, row in enumerate(X):
         indices[at, : row.nnz], values[at, : row.nnz] = row.indices, row.data
     bag.to_onnx(tmp_path / "model.onnx")
-    found = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"indices": indices, "values": values})
+    found = onnx_session(tmp_path / "model.onnx").run(None, {"indices": indices, "values": values})
     np.testing.assert_allclose(found[1], bag.predict_proba(X), atol=1e-5)
 
 

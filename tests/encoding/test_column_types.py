@@ -3,10 +3,9 @@
 import json
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
-from conftest import new_bag
+from conftest import new_bag, onnx_session
 
 from lazybag import load, read_table
 from lazybag.encoding.encoder import fit_encoder
@@ -29,7 +28,7 @@ def test_words_among_numbers_stay_apart_everywhere(recipe, tmp_path):
     assert (bag.column_types_["size"], bag.predict(X).tolist()) == ("number", y.tolist())
     bag.to_onnx(tmp_path / "model.onnx")
     feed = {"size": pd.to_numeric(X["size"], errors="coerce"), "size_word_": X["size"], "size_word": X["size_word"]}
-    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    session = onnx_session(tmp_path / "model.onnx")
     proba = session.run(None, {name: own.to_numpy()[:, None] for name, own in feed.items()})[1]
     np.testing.assert_allclose(proba, bag.predict_proba(X), atol=1e-5)
 

@@ -95,7 +95,7 @@ def test_a_row_without_error_moves_nothing():
     before = net.coefs_
     net.set_params(margin=-1).partial_fit(X, y)  # with velocity left over from the first epoch
     assert net.history_[-1]["rows_updated"] == 0
-    assert all(map(np.array_equal, before, net.coefs_))
+    assert all(map(np.array_equal, before, net.coefs_, strict=True))
 
 
 def test_one_seed_gives_every_objective_the_same_start_and_order():

@@ -22,7 +22,7 @@ def test_facts_agree_with_scikit_learn(recipe, tmp_path):
     )  # so many that every row is left out by some
     y, facts = customers()[1], fitted.report().facts
     answers = fitted.classes_[fitted.oob_decision_function_.argmax(axis=1)]
-    precision, recall, *_ = precision_recall_fscore_support(y, answers)
+    precision, recall, *_ = precision_recall_fscore_support(y, answers, average=None)
     assert facts["confusion"] == confusion_matrix(y, answers).tolist()
     np.testing.assert_allclose(
         [[own["precision"], own["recall"]] for own in facts["classes"]], np.transpose([precision, recall])
@@ -31,7 +31,7 @@ def test_facts_agree_with_scikit_learn(recipe, tmp_path):
         tuple(binomtest(int((y == answers).sum()), 400).proportion_ci(method="wilson"))
     )
     assert facts["baseline_accuracy"] == pd.Series(y).value_counts(normalize=True).max()
-    observed = calibration_curve(y == "yes", fitted.oob_decision_function_[:, 1], n_bins=10)[0]
+    observed = calibration_curve(y == "yes", fitted.oob_decision_function_[:, 1], n_bins=10, strategy="uniform")[0]
     assert [point["observed"] for point in facts["calibration"]] == pytest.approx(observed)
     fitted.save(tmp_path / "model")
     assert json.dumps(load(tmp_path / "model").report().facts) == json.dumps(facts)

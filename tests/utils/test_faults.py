@@ -111,7 +111,9 @@ def test_works_with_nowhere_to_write_and_says_that_it_compiles(tmp_path):
 def test_many_threads_share_one_model(fitted):
     tables = [customers(size, seed=size)[0] for size in range(1, 200, 7)]
     with ThreadPoolExecutor(8) as pool:
-        assert all(map(np.array_equal, pool.map(fitted.predict_proba, tables), map(fitted.predict_proba, tables)))
+        assert all(
+            map(np.array_equal, pool.map(fitted.predict_proba, tables), map(fitted.predict_proba, tables), strict=True)
+        )
 
 
 @pytest.mark.parametrize("backend", ["loky", "threading"])

@@ -35,7 +35,7 @@ class Offsets(NamedTuple):
     sizes: np.ndarray  # (classes,): how much each class counts
 
     @classmethod
-    def of(cls, data: Rows, outcome: Outcome, timeline: Timeline) -> "Offsets":
+    def of(cls, data: Rows, outcome: Outcome, timeline: Timeline) -> Offsets:
         rows = np.arange(len(data.labels))[outcome.judged]
         rows = rows[timeline.clock.known[rows]]
         periods, proba = timeline.periods[rows], outcome.oob[rows]

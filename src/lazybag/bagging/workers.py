@@ -4,13 +4,13 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from copy import deepcopy
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import joblib
 import numpy as np
 
 from lazybag.training.rows import Rows
-from lazybag.utils.threads import Result, Threads, count_threads, new_halt
+from lazybag.utils.threads import Threads, count_threads, new_halt
 
 ATTEMPTS = 4  # at one job
 
@@ -24,7 +24,7 @@ class Cluster:
         self._sent = self._send()
         self._futures: list[Any] = []
 
-    def map(self, function: Callable[[Any, Any, np.ndarray], Result], tasks: Sequence[Any]) -> Iterator[Result]:
+    def map[Result](self, function: Callable[[Any, Any, np.ndarray], Result], tasks: Sequence[Any]) -> Iterator[Result]:
         jobs = [_Job(function, task) for task in tasks]
         self._submit(jobs)
         return self._results(jobs)
@@ -32,13 +32,13 @@ class Cluster:
     def _send(self) -> Any:
         return self._client.scatter([self.data], broadcast=True, hash=False)[0]
 
-    def _submit(self, jobs: list["_Job"]) -> None:
+    def _submit(self, jobs: list[_Job]) -> None:
         with warnings.catch_warnings():
             # Members travel in the graph on purpose: scattered, they would be lost with their worker.
             warnings.filterwarnings("ignore", "Sending large graph")
             self._futures = self._client.map(_Job.run, jobs, data=self._sent, pure=False)
 
-    def _results(self, jobs: list["_Job"]) -> Iterator[Any]:
+    def _results(self, jobs: list[_Job]) -> Iterator[Any]:
         """In a lull of two seconds Dask's memory manager drops all copies of the table but one.
 
         If that one is lost with its worker, Dask cancels the jobs. Then the table and they are sent again.
@@ -72,7 +72,7 @@ class _Job:
         return self.function(data, deepcopy(self.task), new_halt())
 
 
-Workers: TypeAlias = Threads | Cluster
+type Workers = Threads | Cluster
 
 
 def start_workers(data: Rows, n_jobs: int | None) -> Workers:

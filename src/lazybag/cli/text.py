@@ -62,11 +62,11 @@ def grid(rows: Sequence[Sequence[str]]) -> str:
     )
 
 
-def figures(measures: "Measures | Errors", prefix: str = "") -> dict[str, float]:
+def figures(measures: Measures | Errors, prefix: str = "") -> dict[str, float]:
     return {prefix + name: value for name, value in measures.figures().items() if value is not None}
 
 
-def model_facts(model: "Model") -> dict[str, Any]:
+def model_facts(model: Model) -> dict[str, Any]:
     summary, columns = model.summary, model.encoder.own_columns
     return {
         "rows": summary.rows,
@@ -85,7 +85,7 @@ def model_facts(model: "Model") -> dict[str, Any]:
     } | ({"distilled": summary.distilled._asdict()} if summary.distilled else {})
 
 
-def _class_facts(model: "Model") -> dict[str, Any]:
+def _class_facts(model: Model) -> dict[str, Any]:
     if model.task == "regression":
         return {}
     decision: Any = model.decision
@@ -96,7 +96,7 @@ def _class_facts(model: "Model") -> dict[str, Any]:
     } | ({"costs": dict(zip(map(str, labels), decision.costs, strict=True))} if decision.costs else {})
 
 
-def describe_measures(sets: dict[str, Any], model: "Model") -> str:
+def describe_measures(sets: dict[str, Any], model: Model) -> str:
     """Each set of figures above those of a constant answer."""
     labels, lines, notes = model.classes.tolist(), [["", *(heading for heading, _ in COLUMNS.values())]], []
     for heading, own in sets.items():
@@ -125,7 +125,7 @@ def describe_measures(sets: dict[str, Any], model: "Model") -> str:
     return "\n".join([grid(list(zip(*filled, strict=True))), *notes])
 
 
-def describe_model(model: "Model") -> str:
+def describe_model(model: Model) -> str:
     from lazybag.encoding.column_types import STORED
 
     facts, columns, width = model_facts(model), model.encoder.columns, len(model.encoder.input_names)

@@ -216,7 +216,7 @@ def _class_weight(text: str | None, y: np.ndarray) -> Any:
     try:
         pairs = json.loads(text).items() if text.startswith("{") else (pair.rsplit("=", 1) for pair in text.split(","))
         return {labels[label.strip()]: float(weight) for label, weight in pairs}
-    except (KeyError, ValueError, TypeError):
+    except KeyError, ValueError, TypeError:
         raise ValueError(f"--class-weight takes 'balanced' or pairs such as {min(labels)}=2, got {text!r}.") from None
 
 

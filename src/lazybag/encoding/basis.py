@@ -58,7 +58,7 @@ class Basis:
         return np.arange(self.rank) < self.layout[self.tents.feature, N_INPUTS, None]
 
     @cached_property
-    def tents(self) -> "Tents":
+    def tents(self) -> Tents:
         feature = np.repeat(np.arange(len(self.levels)), np.diff(self.edges))
         peak, rise, fall, height = np.zeros((4, self.n_terms), dtype=np.float32)
         for knots, (first, levels, n_knots, *_) in zip(self.knots, self.layout.tolist(), strict=True):

@@ -151,7 +151,7 @@ def row_weights(y: np.ndarray, sample_weight: Any, class_weight: Mapping[Any, fl
 def _checked(values: np.ndarray, name: str) -> np.ndarray:
     try:
         weights = values.astype(float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"{name} must hold numbers.") from None
     if not np.isfinite(weights).all() or (weights < 0).any():
         raise ValueError(f"{name} must be finite and not negative.")

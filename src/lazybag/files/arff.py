@@ -146,6 +146,6 @@ def _column(attribute: Attribute, cells: tuple[str, ...], lines: list[int]) -> p
             for wrong in dict.fromkeys(cells):
                 values[wrong] = None if wrong == "?" else attribute.parse(_unquoted(wrong))
             return pl.Series(list(map(values.__getitem__, cells)), dtype=attribute.dtype)
-        except (KeyError, ValueError, OverflowError, re.error):
+        except KeyError, ValueError, OverflowError, re.error:
             pass
     raise _invalid(lines[cells.index(wrong)], f"{wrong} is not what attribute {attribute.name!r} declares")

@@ -104,7 +104,7 @@ def _regular(text: bytes, octets: np.ndarray, n_lines: int, names: list[str], se
         return None
     try:
         frame = pl.read_csv(text, has_header=False, separator=separator, schema=dict.fromkeys(names, pl.String))
-    except (pl.exceptions.PolarsError, OSError):  # it takes a block that starts with "x^" for compressed
+    except pl.exceptions.PolarsError, OSError:  # it takes a block that starts with "x^" for compressed
         return None
     if quoted:
         extra -= frame.select(pl.sum_horizontal(pl.all().str.count_matches(separator, literal=True).sum())).item()

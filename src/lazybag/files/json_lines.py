@@ -55,7 +55,7 @@ def _blame(rows: dict[int, bytes]) -> None:
         try:
             if isinstance(json.loads(row), dict):
                 continue
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             pass
         raise ValueError(
             f"Line {line:,} is not one whole object, as JSON Lines needs. Save the table with one object on each line."

@@ -35,7 +35,7 @@ class Layout:
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)
-            except (LookupError, TypeError, UnicodeError):
+            except LookupError, TypeError, UnicodeError:
                 raise ValueError(
                     f"encoding must be a name such as 'utf-8' or 'cp932', got {self.encoding!r}."
                 ) from None

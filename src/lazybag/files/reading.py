@@ -63,14 +63,14 @@ class File(NamedTuple):
             raise ValueError("The table has no column that looks like the label. Name it with --target.")
         return names.index(name)
 
-    def labelled(self, target: int, classes: np.ndarray | None = None) -> tuple["File", np.ndarray]:
+    def labelled(self, target: int, classes: np.ndarray | None = None) -> tuple[File, np.ndarray]:
         """The rows that have a label, and their labels."""
         y, present = read_labels(self.frame, target, classes)
         if not present.any():
             raise ValueError(f"No row has a label in column {self.frame.columns[target]!r}.")
         return self.only(present), y
 
-    def only(self, rows: np.ndarray) -> "File":
+    def only(self, rows: np.ndarray) -> File:
         """Those for which `rows` is true."""
         return self if rows.all() else File(self.frame.filter(rows), self.lines[rows], self.source)
 
@@ -174,7 +174,7 @@ def read_table(
     ----------
     path : str or Path
         CSV, TSV or other delimited text, Excel, Parquet, Feather, JSON Lines, ARFF or svmlight; bare, or
-        packed with gzip, bz2, xz or zip. ``"-"`` is standard input.
+        packed with gzip, bz2, xz, zstd or zip. ``"-"`` is standard input.
     target : str or int, optional
         The label column, in which words such as ``NA`` and ``None`` are classes, not gaps. By default
         one named class, label or target, or else the last. A row that holds this name is the header.

@@ -90,7 +90,7 @@ def _check_area(content: bytes, name: str) -> None:
         key = next(value for attribute, value in sheet.items() if attribute.endswith("}id"))
         link = next(tag for tag in fromstring(archive.read("xl/_rels/workbook.xml.rels")) if tag.get("Id") == key)
         xml = archive.read("xl/" + link.attrib["Target"].removeprefix("/xl/"))
-    except (KeyError, StopIteration):  # not xlsx
+    except KeyError, StopIteration:  # not xlsx
         return
     if letters := re.findall(FILLED % rb"\d+", xml):
         last = re.match(rb"(?s).*" + FILLED % rb"(\d+)", xml)

@@ -58,7 +58,7 @@ def kernel(function: Kernel) -> Kernel:
     with _jit_enabled(), _collector_paused(), event.install_listener("numba:compile", _Announcer()):
         try:
             compiled = _through_cache(function, signature)
-        except (RuntimeError, OSError):  # nowhere to write
+        except RuntimeError, OSError:  # nowhere to write
             compiled = njit(**OPTIONS)(function)
             compiled.compile(signature)
     compiled.disable_compile()

@@ -8,7 +8,7 @@ below. A load or store must lie within one row of its matrix, which is checked o
 import operator
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba import config, types
@@ -21,7 +21,7 @@ FLOAT, INT32, INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 # Four vectors of so many lanes, and one more, stay in registers.
 TILE = 64 if has_avx512() else 16
 ROUNDER = 2.0**23 + 127  # float32 has no fractions this high, and 127 is the bias of its exponent
-Vec: TypeAlias = Any  # a vector, in a kernel's annotations
+type Vec = Any  # a vector, in a kernel's annotations
 
 
 class Vector(types.Type):

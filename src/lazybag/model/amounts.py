@@ -46,7 +46,7 @@ class Amount(NamedTuple):
     high: float
 
     @classmethod
-    def around(cls, y: np.ndarray) -> "Amount":
+    def around(cls, y: np.ndarray) -> Amount:
         """A little beyond the target's range, where the bag can reach, but never across zero."""
         least, mean, most = float(y.min()), float((y / len(y)).sum()), float(y.max())
         low, high = least - PADDING * (mean - least), most + PADDING * (most - mean)

@@ -178,7 +178,7 @@ class Model:
     def all_bags(self) -> list[Bag]:
         return self.bags if self.noise is None else [*self.bags, self.noise.bag]
 
-    def alone(self, bag: Bag) -> "Model":
+    def alone(self, bag: Bag) -> Model:
         """A model that answers by this one bag."""
         return replace(self, bag=bag, later=None, noise=None, profile=None)
 
@@ -199,7 +199,7 @@ class Model:
         start, end = (spelt(time, self.encoder.columns[feature.column].type, 6) for time in times.tolist())
         return start, end
 
-    def summarised(self, **facts: Any) -> "Model":
+    def summarised(self, **facts: Any) -> Model:
         return replace(self, summary=self.summary._replace(**facts))
 
 

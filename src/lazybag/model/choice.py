@@ -46,7 +46,7 @@ class Choice(NamedTuple):
             return self.threshold if self.flagged == self.positive else round(1 - self.threshold, 15)
         return 0.5 if self.costs is None else 1 - self.costs[self.positive or 0] / sum(self.costs)
 
-    def changed(self, classes: np.ndarray, positive: Any = None, costs: Mapping[Any, float] | None = None) -> "Choice":
+    def changed(self, classes: np.ndarray, positive: Any = None, costs: Mapping[Any, float] | None = None) -> Choice:
         """With whichever of these the user gave."""
         choice = self
         if positive is not None:

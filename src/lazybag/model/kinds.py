@@ -43,7 +43,7 @@ class Kind:
         """An error that the objectives without a margin skip. Larger ones cost log loss."""
         return 0.005 if self.objective == Objective.SOFTMAX else 0.02
 
-    def for_table(self, n_classes: int, n_rows: int, n_features: int) -> "Kind":
+    def for_table(self, n_classes: int, n_rows: int, n_features: int) -> Kind:
         """More rows need less regularisation, and reward more bins and smaller steps. Few columns need more curves."""
         less = smallness(n_rows)
         return replace(

@@ -65,7 +65,7 @@ def log_loss(proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None =
     return float(np.average(-np.log(np.maximum(true_probability(proba, labels), LEAST_PROBABILITY)), weights=weights))
 
 
-def measure(proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, choice: "Choice") -> Measures:
+def measure(proba: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, choice: Choice) -> Measures:
     n_classes, positive = proba.shape[1], choice.positive
     weights = np.ones(len(labels)) if weights is None else weights
     predicted, known = choice.decide(proba), labels != UNKNOWN
@@ -108,7 +108,7 @@ def _calibration(proba: np.ndarray, labels: np.ndarray, weights: np.ndarray, of:
     ]
 
 
-def _ranking(proba: np.ndarray, labels: np.ndarray, weights: np.ndarray, choice: "Choice") -> dict[str, Any]:
+def _ranking(proba: np.ndarray, labels: np.ndarray, weights: np.ndarray, choice: Choice) -> dict[str, Any]:
     classes = range(proba.shape[1]) if choice.positive is None else [choice.positive]
     rows = sample_rows(len(labels), MOST_RANKED // len(classes))
     proba, labels, weights = proba[rows], labels[rows], weights[rows]

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from lazybag.model.objectives import RIVALS, Objective
 from lazybag.utils.checks import check_choice, check_number
 from lazybag.utils.limits import MAX_WIDTH
 
 # One value, or one for each epoch from 0: as a list whose last value stays, or as a function.
-Schedule: TypeAlias = float | Sequence[float] | Callable[[int], float]
+type Schedule = float | Sequence[float] | Callable[[int], float]
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ class Packing(NamedTuple):
     n_outputs: int
 
     @classmethod
-    def of(cls, stack: Stack) -> "Packing":
+    def of(cls, stack: Stack) -> Packing:
         return cls(stack.basis, stack.widths, stack.layers[-1].coefs.shape[2])
 
     @property

@@ -32,7 +32,7 @@ def column_slices(encoder: Encoder) -> dict[int, slice]:
     edges = np.searchsorted(
         [feature.column for feature in encoder.features], [*encoder.used, len(encoder.columns)]
     ).tolist()
-    return dict(zip(encoder.used, map(slice, edges, edges[1:]), strict=True))
+    return dict(zip(encoder.used, map(slice, edges[:-1], edges[1:], strict=True), strict=True))
 
 
 def level_shares(encoder: Encoder, profile: Profile) -> list[np.ndarray]:

@@ -16,7 +16,7 @@ class Ranked(NamedTuple):
     caught: np.ndarray  # those of them that are of the class
 
     @classmethod
-    def by(cls, proba: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> "Ranked":
+    def by(cls, proba: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> Ranked:
         order = np.argsort(-proba)
         ends = np.flatnonzero(np.append(np.diff(proba[order]) != 0, True))
         return cls(proba[order[ends]], np.cumsum(weights[order])[ends], np.cumsum((weights * truth)[order])[ends])

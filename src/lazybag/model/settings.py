@@ -73,7 +73,7 @@ class Settings(ClassifierParameters):
         return {name: plain(value) for name, value in vars(self).items()}
 
     @classmethod
-    def from_json(cls, plain: dict[str, Any]) -> "Settings":
+    def from_json(cls, plain: dict[str, Any]) -> Settings:
         mappings: dict[str, Any] = {name: dict(value) for name, value in plain.items() if isinstance(value, list)}
         return cls(**plain | mappings)
 

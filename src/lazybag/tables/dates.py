@@ -73,7 +73,7 @@ def parse_date(spelling: str, style: str) -> float | None:
             text = f"{month[1] or month[4]}-{month[2] or month[3]}-1"
         match = WRITTEN.fullmatch(last.expand(r"\1 \2 \4 \3") if (last := YEAR_LAST.fullmatch(text)) else text)
         return _written_date(match, style) if match else None
-    except (ValueError, KeyError, OverflowError, OSError):
+    except ValueError, KeyError, OverflowError, OSError:
         return None
 
 
@@ -106,7 +106,7 @@ def _written_date(match: re.Match[str], style: str) -> float | None:
     return (moment - EPOCH + timedelta(seconds=float(match["second"] or 0) - 3600 * ahead)).total_seconds()
 
 
-def quick_dates(cells: "pl.Series", style: str) -> np.ndarray:
+def quick_dates(cells: pl.Series, style: str) -> np.ndarray:
     """What `parse_date` gives for the cells that are written as the first ones are, and NaN for the others."""
     seconds, days = np.full(len(cells), np.nan), DAYS + STYLED_DAYS.get(style, ())
     for form in filter(None, {_format(cell, days) for cell in cells.drop_nulls().gather_every(len(cells) // 8 + 1)}):

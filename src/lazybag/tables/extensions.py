@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 PERIOD_UNITS = {"Y-DEC": "Y", "M": "M", "D": "D", "h": "h", "min": "m", "s": "s"}  # pandas' names, and NumPy's
 
 
-def unwrapped(series: "pl.Series", dtype: "pl.BaseExtension") -> "pl.Series":
+def unwrapped(series: pl.Series, dtype: pl.BaseExtension) -> pl.Series:
     """A period as its start, and anything else as it is stored. pandas counts periods from 1970."""
     stored = series.ext.storage()
     if dtype.ext_name() != "pandas.period":

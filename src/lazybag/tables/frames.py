@@ -14,7 +14,7 @@ from functools import cache, lru_cache
 from importlib import import_module
 from itertools import chain, compress, count
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -55,7 +55,7 @@ class Seconds(np.ndarray):
 
 
 # An array of numbers or of datetime64, or text.
-Raw: TypeAlias = "np.ndarray | Text | pl.Series"
+type Raw = np.ndarray | Text | pl.Series
 
 
 @dataclass(slots=True)
@@ -75,7 +75,7 @@ class Table:
         number = row if self.lines is None else self.lines[row]
         return f"{self.unit} {number:,}" if self.unit and self.lines is not None else f"row {number:,}, counting from 0"
 
-    def take(self, rows: np.ndarray) -> "Table":
+    def take(self, rows: np.ndarray) -> Table:
         lines, unit = (rows, "") if self.lines is None else (self.lines[rows], self.unit)
         table = replace(self, n_rows=len(rows), matrix=None, lines=lines, unit=unit)
         table.sparse = None if self.sparse is None else self.sparse[rows]
@@ -230,7 +230,7 @@ def from_pandas(series: Any) -> Raw:
     return Text(["", *map(spell, values.tolist())], codes + 1)
 
 
-def from_polars(series: "pl.Series") -> Raw:
+def from_polars(series: pl.Series) -> Raw:
     import polars as pl
 
     series, dtype = series.alias(""), series.dtype  # polars takes a name such as ^a$ for a pattern

@@ -56,7 +56,7 @@ def _beyond(text: str, style: str) -> float | None:
     return bound + {"<": -1, ">": 1}.get(match[1], 0) * (min(abs(bound) / 1000, 0.5) or 1e-6)
 
 
-def quick_numbers(cells: "pl.Series", style: str) -> np.ndarray:
+def quick_numbers(cells: pl.Series, style: str) -> np.ndarray:
     """What `parse_number` gives for the usual spellings, a hundred times faster, and NaN for the others."""
     plain = cells if style == "point" else cells.str.replace_many([".", ","], ["?", "."])
     values = plain.cast(float, strict=False)

@@ -62,7 +62,7 @@ class Net:
     @classmethod
     def resumed(
         cls, recipe: NetRecipe, snapshot: dict[str, Any], coefs: list[np.ndarray], intercepts: list[np.ndarray]
-    ) -> "Net":
+    ) -> Net:
         """A net that goes on from a snapshot, with these weights."""
         if any(getattr(recipe, name) != snapshot[name] for name in FIXED):
             raise ValueError("The width, topology and nodes_per_class cannot change between calls. Call fit instead.")

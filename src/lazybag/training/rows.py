@@ -13,7 +13,7 @@ class Link(NamedTuple):
     boost: float = 1.0  # a factor on the errors
 
     @classmethod
-    def of(cls, shares: np.ndarray, weights: np.ndarray | None) -> "Link":
+    def of(cls, shares: np.ndarray, weights: np.ndarray | None) -> Link:
         mean = float(np.clip(np.average(shares.astype(float), weights=weights), 1e-12, 1 - 1e-7))
         spread = max(float(np.sqrt(np.average(np.square(shares - mean, dtype=float), weights=weights))), 1e-12)
         return cls(min(spread / (mean * (1 - mean)), 1.0), float(np.log(mean / (1 - mean))), 0.5 / spread)
@@ -36,7 +36,7 @@ class Rows(NamedTuple):
     link: Link | None = None  # in a regression, whose `targets` are the shares of the two ends
     signs: np.ndarray | None = None  # int8 (features,): see `lazybag.model.monotone`
 
-    def regressing(self, targets: np.ndarray) -> "Rows":
+    def regressing(self, targets: np.ndarray) -> Rows:
         return self._replace(n_classes=2, targets=targets.astype(np.float32), link=Link.of(targets[:, 1], self.weights))
 
     def class_shares(self) -> np.ndarray:

@@ -3,10 +3,9 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeAlias
 
 # Called with the share of the work that is done, as far as that can be known, and a few words.
-Progress: TypeAlias = Callable[[float, str], None]
+type Progress = Callable[[float, str], None]
 
 
 def quiet(share: float, words: str) -> None:

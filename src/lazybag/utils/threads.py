@@ -7,11 +7,10 @@ from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from threading import Lock
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
-Result = TypeVar("Result")
 _BLAS_TURN = Lock()  # the limit is the whole process's, and two threads at once would restore the wrong one
 
 
@@ -41,7 +40,7 @@ class _Pool(ThreadPoolExecutor):
     def __init__(self, size: int) -> None:
         super().__init__(size, thread_name_prefix="lazybag")
 
-    def submit(self, function: Callable[..., Result], /, *arguments: Any, **named: Any) -> Future[Result]:
+    def submit[Result](self, function: Callable[..., Result], /, *arguments: Any, **named: Any) -> Future[Result]:
         try:
             return super().submit(function, *arguments, **named)
         except RuntimeError as error:
@@ -50,7 +49,7 @@ class _Pool(ThreadPoolExecutor):
         return _done(function, *arguments, **named)
 
 
-def _done(function: Callable[..., Result], *arguments: Any, **named: Any) -> Future[Result]:
+def _done[Result](function: Callable[..., Result], *arguments: Any, **named: Any) -> Future[Result]:
     future: Future[Result] = Future()
     try:
         future.set_result(function(*arguments, **named))
@@ -67,7 +66,7 @@ class Threads:
         self._pool = _Pool(size)
         self._halts: list[np.ndarray] = []
 
-    def map(self, function: Callable[[Any, Any, np.ndarray], Result], tasks: Sequence[Any]) -> Iterator[Result]:
+    def map[Result](self, function: Callable[[Any, Any, np.ndarray], Result], tasks: Sequence[Any]) -> Iterator[Result]:
         self._halts = [new_halt() for _ in tasks]
         futures = [self._pool.submit(function, self.data, *pair) for pair in zip(tasks, self._halts, strict=True)]
         futures.reverse()
@@ -94,10 +93,10 @@ def tapering(n_rows: int, size: int, n_threads: int) -> list[slice]:
     edges, least = [0], min(size // 5, n_rows // n_threads) + 1
     while (left := n_rows - edges[-1]) > 0:
         edges.append(edges[-1] + min(size, left, max(left // (2 * n_threads), least) if n_threads > 1 else left))
-    return list(map(slice, edges, edges[1:]))
+    return list(map(slice, edges[:-1], edges[1:], strict=True))
 
 
-def each(function: Callable[[Any], Result], items: Sequence[Any], n_threads: int) -> list[Result]:
+def each[Result](function: Callable[[Any], Result], items: Sequence[Any], n_threads: int) -> list[Result]:
     """For short calls that need no halting. The caller takes its share. The earliest item's error is raised."""
     if n_threads == 1:
         return [function(item) for item in items]

@@ -28,7 +28,7 @@ class Sets(NamedTuple):
     sizes: np.ndarray
 
     @classmethod
-    def by(cls, keys: np.ndarray) -> "Sets":
+    def by(cls, keys: np.ndarray) -> Sets:
         ordered = np.sort(keys)
         if (ordered[1:] != ordered[:-1]).all():  # the usual case, ten times sooner
             return cls(np.arange(len(keys)), np.arange(len(keys)), np.ones(len(keys), int))

@@ -56,7 +56,7 @@ class Candidate:
         self.history.append((self.trained, self.loss))
         self.trainers = [] if self.patience.is_over(loss, self.trained) else trainers
 
-    def absorb(self, more: "Candidate", calibrator: Calibrator) -> None:
+    def absorb(self, more: Candidate, calibrator: Calibrator) -> None:
         """Add members of the same kind, unless time cut them so short that they do harm."""
         leads = self.leads + (more.leads - self.leads) * (len(more.splits) / len(self.splits + more.splits))
         loss = calibrator.fit([leads], self.alone).loss

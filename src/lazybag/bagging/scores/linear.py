@@ -45,7 +45,7 @@ class Folds(NamedTuple):
         trains = (own[:, None] != folds) & (periods[:, None] != folds)
         return cls(targets, weights, own, trains, None if data.has_large_groups(100) else data.groups, deadline)
 
-    def take(self, rows: np.ndarray | slice) -> "Folds":
+    def take(self, rows: np.ndarray | slice) -> Folds:
         groups = None if self.groups is None else self.groups[rows]
         return Folds(self.targets[rows], self.weights[rows], self.own[rows], self.trains[rows], groups, self.deadline)
 
@@ -92,7 +92,7 @@ class Design(NamedTuple):
         """For each set of rows in bool (rows, sets), how many have each token, or each unit that it is a part of."""
         return self.sums(rows.astype(np.float32), np.ones_like(self.units.data))
 
-    def shared(self, most: int | None = None) -> tuple["Design", np.ndarray]:
+    def shared(self, most: int | None = None) -> tuple[Design, np.ndarray]:
         """Without the tokens of single rows, and with how many rows have each of the others."""
         counts = self.rows_with(np.ones(self.units.shape[0], dtype=bool))
         kept = np.flatnonzero(counts >= SHARED)
