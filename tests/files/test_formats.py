@@ -6,6 +6,7 @@ import io
 import json
 import lzma
 import zipfile
+from compression import zstd
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from uuid import UUID
@@ -16,6 +17,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from conftest import lazybag
+from pyarrow import feather
 
 from lazybag import load, read_table
 from lazybag.files import text, workbook
@@ -70,7 +72,7 @@ FORMATS = {
 }
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress, zipped])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress, zstd.compress, zipped])
 @pytest.mark.parametrize("name", FORMATS)
 def test_every_format_in_every_wrapper(name, pack, save):
     assert read_table(save(pack(FORMATS[name]))).equals(TABLE)
@@ -161,7 +163,6 @@ def test_a_stored_index_is_never_the_default_label(name, save):
 
 
 def test_nor_is_it_as_pandas_writes_it(save):
-    feather = pytest.importorskip("pyarrow.feather")
     frame = pd.DataFrame({"a": ["n", "s"], "b": [5, 3], "x": [1, 2], "paid": [0, 1]}).set_index(["a", "b"])
     for write in (frame.to_parquet, lambda to: feather.write_feather(frame, to)):
         assert read_file(save(written(write))).target(None) == 1
@@ -231,11 +232,21 @@ def test_long_decimals_durations_and_uuids_come_out_whole(tmp_path):
     assert pl.read_parquet(tmp_path / "out.parquet").equals(KEPT) and pl.read_ipc(tmp_path / "out.feather").equals(KEPT)
 
 
-@pytest.mark.parametrize("name", ["a.jsonl", "a.tsv.xz", "a.csv.bz2", "a.jsonl.gz", "a.parquet.gz", "a.feather"])
+@pytest.mark.parametrize(
+    "name", ["a.jsonl", "a.tsv.xz", "a.csv.bz2", "a.csv.zst", "a.jsonl.gz", "a.parquet.gz", "a.feather"]
+)
 def test_what_is_written_is_read_back(name, tmp_path):
     write_table(iter([TABLE[:5], TABLE[5:]]), tmp_path / name)
     assert read_table(tmp_path / name).equals(TABLE)
     assert (tmp_path / name).read_bytes()[:4] != CSV[:4]
+
+
+def test_zstd_in_frames_as_pzstd_writes_it_and_damaged(save):
+    frames = [zstd.compress(part) for part in (CSV[:30], CSV[30:])]
+    packed = b"".join(b"P*M\x18\4\0\0\0" + len(frame).to_bytes(4, "little") + frame for frame in frames)
+    assert read_table(save(packed)).equals(TABLE)
+    with pytest.raises(ValueError, match="truncated or damaged"):
+        read_table(save(frames[0][:4] + b"\xff" * 40))
 
 
 def test_json_values_of_no_one_type(tmp_path):

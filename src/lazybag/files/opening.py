@@ -26,14 +26,19 @@ from lazybag.utils.checks import listed
 from lazybag.utils.forks import check_polars
 
 MOST_WRAPPERS = 3  # archives within archives
-COMPRESSED = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh\d(1AY&SY|\x17rE8P)", "lzma": rb"\xfd7zXZ\0"}
+# Modules of `compression`, imported when needed, since a Python built from source may lack zstd.
+COMPRESSED = {
+    "gzip": rb"\x1f\x8b",
+    "bz2": rb"BZh\d(1AY&SY|\x17rE8P)",
+    "lzma": rb"\xfd7zXZ\0",
+    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",  # or a skippable frame, with which pzstd begins
+}
 UNREAD = {
     "a Stata file": rb"<stata_dta>|[\x66-\x73][\x00-\x02]\x01\x00",
     "an SPSS file": rb"\$FL[23]@|.{40}ASCII SPSS PORT",
     "a SAS file": rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}",
     "a SQLite database": rb"SQLite format 3\0",
     "a tar archive": rb".{257}ustar[\0 ]",
-    "compressed with Zstandard": rb"\x28\xb5\x2f\xfd",
     "in version 1 of Feather": rb"FEA1\0",
 }
 DAMAGE = (EOFError, zlib.error, lzma.LZMAError, BadZipFile, pl.exceptions.PolarsError, pl.exceptions.PanicException)
@@ -67,7 +72,7 @@ def _blaming(name: str, layout: Layout) -> Iterator[None]:
     except UnicodeError:
         fault = f"is not all {layout.encoding}" if layout.encoding else "mixes text encodings"
         raise ValueError(f"Cannot read {name}: it {fault}. Save it as UTF-8, or name its right --encoding.") from None
-    except (*DAMAGE, OSError) as error:
+    except (*DAMAGE, OSError, getattr(sys.modules.get("compression.zstd"), "ZstdError", OSError)) as error:
         if getattr(error, "errno", None):  # gzip and bz2 raise an OSError without one
             raise
         cause = str(error).partition("\n")[0]
@@ -82,7 +87,7 @@ def _unpacked(stream: Any, stack: ExitStack) -> Any:
     for _ in range(MOST_WRAPPERS):
         magic = stream.peek(16)[:16]
         if module := next((name for name, start in COMPRESSED.items() if re.match(start, magic)), None):
-            stream = stack.enter_context(import_module(module).open(stream))
+            stream = stack.enter_context(import_module(f"compression.{module}").open(stream))
         elif magic.startswith(b"PK\x03\x04"):
             stream = stream if stream.seekable() else io.BufferedReader(io.BytesIO(stream.read()))
             member = _only_member(stream)

@@ -9,6 +9,7 @@ from contextlib import nullcontext
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import partial
+from importlib import import_module
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,6 +26,7 @@ COMPRESSORS: dict[str, Callable[[Any], Any]] = {
     ".gz": lambda file: gzip.GzipFile("", "wb", 6, file),
     ".bz2": partial(bz2.BZ2File, mode="wb"),
     ".xz": partial(lzma.LZMAFile, mode="wb"),
+    ".zst": lambda file: import_module("compression.zstd").ZstdFile(file, "wb"),
 }
 FORMULA = r"^\s*[=+\-@]\s*\S|^[\t\r]"
 NUMBER = r"^[+-](\d[\d.,]*|\.\d+)([eE][+-]?\d+)?$"
@@ -39,7 +41,7 @@ def write_table(frames: Iterator[pl.DataFrame], path: Path | None) -> None:
     name = Path(path.name.lower())
     packed = COMPRESSORS.get(name.suffix, nullcontext)
     ending = Path(name.stem).suffix if name.suffix in COMPRESSORS else name.suffix
-    if ending in (".xls", ".ods", ".json", ".zip", ".zst", ".arff"):
+    if ending in (".xls", ".ods", ".json", ".zip", ".arff"):
         raise ValueError(f"Cannot write {ending} files. Use .csv, .tsv, .xlsx, .parquet, .feather or .jsonl.")
     with replacing(path) as bare, packed(bare) as file:
         if ending in (".parquet", ".pq", ".feather", ".arrow"):
