@@ -39,7 +39,7 @@ def start(kind, n_classes=3, batch=N):
 
 def arrays_of(trainer, part):
     """Each layer's weights and biases, and then the curves if there are any."""
-    stack = trainer.architecture.packing.stack(trainer.state[part][None])
+    stack = trainer.architecture.packing.stack(trainer.architecture.turned(trainer.state[part][None]))
     arrays = [*chain(*stack.layers), *([] if stack.curves is None else [stack.curves])]
     return [array[0].astype(float) for array in arrays]
 
@@ -68,7 +68,7 @@ def assert_trains_like_the_twin(data, trainer, drawn):
     for part, expected in {kernels.WEIGHTS: twin.history[-1], kernels.AVERAGE: twin.average()}.items():
         for found, wanted in zip(arrays_of(trainer, part), expected, strict=True):
             np.testing.assert_allclose(found, wanted, atol=0.02 * architecture.kind.rate, rtol=0)
-    assert np.array_equal(trainer.weights, trainer.state[kernels.AVERAGE])
+    assert np.array_equal(trainer.architecture.turned(trainer.weights), trainer.state[kernels.AVERAGE])
 
 
 def strict_kind(objective=Objective.CB_CE, width=20, depth=2, dropout=0.2, rank=2, **more):

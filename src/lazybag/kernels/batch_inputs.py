@@ -41,7 +41,9 @@ class Work(NamedTuple):
 
     units: Annotated[np.ndarray, writes(float32, 3)]  # (layers + 1, BLOCK, room): the inputs, then the hidden layers
     deltas: Annotated[np.ndarray, writes(float32, 3)]  # of each of those, and then of the scores
-    flipped: Annotated[np.ndarray, writes(float32, 3)]  # (layers, width, room): each layer's weights, transposed
+    flipped: Annotated[
+        np.ndarray, writes(float32, 3)
+    ]  # (layers, width, room): each layer's weights in the state, transposed
     signals: Annotated[np.ndarray, writes(float32, 3)]  # one for each row: see `lazybag.kernels.objectives`
     marks: Annotated[np.ndarray, writes(uint64, 2)]  # see `lazybag.kernels.products`
     row_marks: Annotated[np.ndarray, writes(uint64, 2)]  # for sums over the rows
@@ -68,7 +70,7 @@ def new_work(packing: Packing) -> Work:
         aligned_zeros(depth + 2, BLOCK, room),
         aligned_zeros(depth, packing.room, room),
         aligned_zeros(BLOCK, 3, padded(packing.n_outputs, LANES)),
-        np.empty((room // WORD, BLOCK // QUAD), np.uint64),
+        np.empty((room // WORD, BLOCK), np.uint64),
         np.empty((1, room // QUAD), np.uint64),
         aligned_zeros(3, len(basis.levels) * bool(basis.rank), BLOCK),
         aligned_zeros(2, BLOCK),

@@ -10,9 +10,20 @@ from lazybag.encoding.basis import FIRST_INPUT, N_INPUTS
 from lazybag.kernels.batch_inputs import Work, level_row
 from lazybag.kernels.compile import called, inline
 from lazybag.kernels.objectives import SCORES, ZERO
-from lazybag.kernels.products import BIT, NONE, QUAD, WORD, add_products, add_row_products, bits_of, first_row, mark
+from lazybag.kernels.products import (
+    BIT,
+    NONE,
+    QUAD,
+    WORD,
+    add_outer_products,
+    add_products,
+    bits_of,
+    first_row,
+    mark,
+    mark_rows,
+    row_product,
+)
 from lazybag.kernels.vectors import (
-    TILE,
     at_least,
     load,
     lowest_bit,
@@ -23,6 +34,8 @@ from lazybag.kernels.vectors import (
     zeros,
 )
 from lazybag.model.packing import LANES, STRIP
+
+FEW_INPUTS = 32  # whose weights stay in the nearest cache, so that the first layer too can go a row at a time
 
 
 @inline
@@ -41,7 +54,7 @@ def flip_quad(weights: np.ndarray, row: int, column: int, flipped: np.ndarray) -
 
 @inline
 def flip(weights: np.ndarray, heard: np.ndarray, layout: np.ndarray, n_inputs: int, work: Work) -> None:
-    """Transpose the weights through which deltas go back. In the first layer, they go only to the curves `heard`."""
+    """Transpose the first layer's weights, to send deltas to the curves `heard`, and the others', to go forward."""
     (depth, width, _), done = work.flipped.shape, 0
     for feature in heard:
         first = layout[feature, FIRST_INPUT]
@@ -69,25 +82,25 @@ def forward(
     column that each row's shift gives; else it is empty."""
     (depth, width, _), picks = work.flipped.shape, work.order[: len(block)]
     for layer in range(depth):
-        first, bias = rows_of(layer, n_inputs, width)
-        below, sums = work.units[layer], work.units[layer + 1]
+        below, sums, bias = work.units[layer], work.units[layer + 1], rows_of(layer, n_inputs, width)[1]
+        matrix, n_below = (work.flipped[layer], width) if layer else (weights, len(work.places))
+        by_quads = not layer and (n_below > FEW_INPUTS or len(work.categories) > 0)
+        if by_quads:
+            for unit in range(0, width, STRIP):
+                for pick in range(len(block)):
+                    start = load(weights, bias, unit, STRIP)
+                    for feature in work.categories:
+                        row = level_row(features, block[pick], feature, layout)
+                        if row >= 0:
+                            start += load(weights, row, unit, STRIP)
+                    store(sums, pick, unit, start)
+            marks = work.marks[: mark(below, picks, n_below, work.marks)]
+            add_products(sums, work.order, picks, below, marks, matrix, work.places, width)
+        marks = work.marks[: mark_rows(below, picks, 0 if by_quads else n_below, work.marks)]
         for unit in range(0, width, STRIP):
             for pick in range(len(block)):
-                start = load(weights, bias, unit, STRIP)
-                for at in range(0 if layer else len(work.categories)):
-                    row = level_row(features, block[pick], work.categories[at], layout)
-                    if row >= 0:
-                        start += load(weights, row, unit, STRIP)
-                store(sums, pick, unit, start)
-        if layer and TILE < STRIP:
-            add_row_products(sums, picks, below, weights[first:], width)
-        else:
-            places = work.order[:width] if layer else work.places
-            marks = work.marks[: mark(below, picks, len(places), work.marks)]
-            add_products(sums, work.order, picks, below, marks, weights[first:], places, width)
-        for pick in range(len(block)):
-            for unit in range(0, width, STRIP):
-                fired = at_least(load(sums, pick, unit, STRIP), ZERO)
+                start = load(sums if by_quads else weights, pick if by_quads else bias, unit, STRIP)
+                fired = at_least(row_product(start, below, pick, marks, matrix, unit), ZERO)
                 if len(masks):
                     fired *= load(masks, layer, shifts[pick] + unit, STRIP)
                 store(sums, pick, unit, fired)
@@ -110,18 +123,14 @@ def write_scores(weights: np.ndarray, n_rows: int, n_outputs: int, work: Work) -
                 store(work.signals[pick], SCORES, k, before + totals(load(hidden, pick, unit, STRIP), a, b, c, d))
 
 
-@called
-def send_back(wrong: np.ndarray, matrix: np.ndarray, n_above: int, layer: int, width: int, work: Work) -> None:
-    """Write the deltas of `work.units[layer]`, from those above."""
-    deltas, above = work.deltas[layer], work.deltas[layer + 1]
+@inline
+def back_to_inputs(wrong: np.ndarray, n_inputs: int, work: Work) -> None:
+    deltas, above = work.deltas[0], work.deltas[1]
     for pick in wrong:
-        for unit in range(0, width, STRIP):
+        for unit in range(0, n_inputs, STRIP):
             store(deltas, pick, unit, zeros(STRIP))
-    if 0 < layer < len(work.flipped) and TILE < STRIP:
-        add_row_products(deltas, wrong, above, matrix, width)
-    else:
-        marks = work.marks[: mark(above, wrong, n_above, work.marks)]
-        add_products(deltas, work.order, wrong, above, marks, matrix, work.order, width)
+    marks = work.marks[: mark(above, wrong, work.flipped.shape[1], work.marks)]
+    add_products(deltas, work.order, wrong, above, marks, work.flipped[0], work.order, n_inputs)
 
 
 @called
@@ -163,23 +172,23 @@ def backward(
         for pick in wrong:
             summed += errors[pick, k]
         gradient[first + n_outputs + k, 0] += summed
-    matrix, n_above = weights[first:], n_outputs
+    matrix, marks = weights[first:], work.marks[: mark_rows(errors, wrong, n_outputs, work.marks)]
     for layer in range(depth - 1, -1, -1):
         (first, bias), deltas = rows_of(layer, n_inputs, width), work.deltas[layer + 1]
-        send_back(wrong, matrix, n_above, layer + 1, width, work)
+        above = work.deltas[layer + 2]
         for unit in range(0, width, STRIP):
-            biases = load(gradient, bias, unit, STRIP)
             for pick in wrong:
-                delta = where_positive(
-                    load(work.units[layer + 1], pick, unit, STRIP), load(deltas, pick, unit, STRIP) * boost
-                )
+                delta = row_product(zeros(STRIP), above, pick, marks, matrix, unit) * boost
+                delta = where_positive(load(work.units[layer + 1], pick, unit, STRIP), delta)
                 store(deltas, pick, unit, delta)
-                biases += delta
+                store(gradient, bias, unit, load(gradient, bias, unit, STRIP) + delta)
                 for at in range(0 if layer else len(work.categories)):
                     row = level_row(features, block[pick], work.categories[at], layout)
                     if row >= 0:
                         store(gradient, row, unit, load(gradient, row, unit, STRIP) + delta)
-            store(gradient, bias, unit, biases)
-        places = work.order[:width] if layer else work.places
-        add_gradient(gradient[first:], places, wrong, work.units[layer], deltas, work)
-        matrix, n_above = work.flipped[layer], width
+        if layer:
+            marks = work.marks[: mark_rows(deltas, wrong, width, work.marks)]
+            add_outer_products(gradient[first:], wrong, deltas, marks, work.units[layer], width)
+        else:
+            add_gradient(gradient, work.places, wrong, work.units[0], deltas, work)
+        matrix = weights[first:]

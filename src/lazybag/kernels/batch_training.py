@@ -1,6 +1,8 @@
 """Mini-batch training of one member: lazy backpropagation, then AdamW.
 
-state  float32 (5, weight rows, width): weights, gradient, Adam's two moments, and the averaged weights
+state  float32 (5, weight rows, width): weights, gradient, Adam's two moments, and the averaged weights.
+       Between hidden layers they have a row for each unit above, not below. The gradient then takes a row's work for
+       each unit that fired there, and far fewer do than below.
 sides  int32 (sides, 3): the knots on one side of a median, as the place among the curves of the
        nearest, the stride to the next, and their number. The optimiser works on the differences between
        neighbours, so that a step moves all the knots beyond, and the lasso straightens the curve.
@@ -24,7 +26,7 @@ from lazybag.kernels.batch_inputs import (
     read_curves,
     read_numbers,
 )
-from lazybag.kernels.batch_passes import backward, flip, forward, send_back, write_scores
+from lazybag.kernels.batch_passes import back_to_inputs, backward, flip, forward, write_scores
 from lazybag.kernels.compile import inline, kernel, reads, writes
 from lazybag.kernels.objectives import ERRORS, ONE, OUTPUTS, SCORES, ZERO, error_signal, squash, to_deltas
 from lazybag.kernels.products import BIT, bits_of, first_row
@@ -276,7 +278,7 @@ def train_steps(
             wrong = work.wrong[: find_wrong(examples, block, link, rule, work)]
             backward(features, block, wrong, layout, weights, n_inputs, n_classes, dropout.boost, gradient, work)
             if curved:
-                send_back(wrong, work.flipped[0], width, 0, n_inputs, work)
+                back_to_inputs(wrong, n_inputs, work)
                 back_to_curves(bits_of(wrong), heard, layout, work.cells, work.deltas[0], gradient[curves:])
             grant_rests(block, bits_of(wrong), rests)
             n_passes, n_updates = n_passes + len(block), n_updates + len(wrong)

@@ -17,11 +17,9 @@ from lazybag.kernels.batch_inputs import level_row
 from lazybag.kernels.compile import called, inline, kernel, reads, writes
 from lazybag.kernels.objectives import ONE, ZERO, sigmoid
 from lazybag.kernels.predict_inputs import Scratch, write_inputs
-from lazybag.kernels.products import BIT, NONE, QUAD, WORD, first_row
+from lazybag.kernels.products import BIT, HALF_STRIP, NONE, QUAD, WORD, first_row
 from lazybag.kernels.vectors import TILE, absolute, at_least, lanes_above, load, lowest_bit, store, totals, zeros
 from lazybag.model.packing import LANES, STRIP
-
-HALF_STRIP = STRIP // 2
 
 
 @inline

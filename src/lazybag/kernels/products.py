@@ -1,7 +1,8 @@
-"""The one matrix product of training in batches, which skips what is zero.
+"""The matrix products of training in batches, which skip what is zero.
 
 Four rows of the result make a *quad*. Its sums stay in registers, so each row of the matrix is read once for all
 four. A bit *marks* each term of the sum that is not zero in some row of the quad, and only those are visited.
+Most hidden units are silent, so between hidden layers a row by itself skips more, and each row has its own marks.
 """
 
 import numpy as np
@@ -9,12 +10,13 @@ from numba import uint64
 
 from lazybag.kernels.compile import called, inline
 from lazybag.kernels.objectives import ZERO
-from lazybag.kernels.vectors import TILE, absolute, lanes_above, load, lowest_bit, store
+from lazybag.kernels.vectors import TILE, Vec, absolute, lanes_above, load, lowest_bit, store
 from lazybag.model.packing import STRIP
 from lazybag.model.packing import first_row as plain_first_row
 
 QUAD = 4
 WORD = 64  # marks in a uint64. So many rows of a matrix also fit in the nearest cache.
+HALF_STRIP = STRIP // 2  # AVX2's registers do not hold two whole strips
 NONE, BIT = uint64(0), uint64(1)
 
 first_row = inline(plain_first_row)
@@ -93,17 +95,40 @@ def add_products(
 
 
 @called
-def add_row_products(sums: np.ndarray, picks: np.ndarray, units: np.ndarray, matrix: np.ndarray, width: int) -> None:
-    """``sums[pick, :width] += units[pick, :width] @ matrix[:width, :width]``, to the bit as by quads.
+def mark_rows(units: np.ndarray, picks: np.ndarray, width: int, marks: np.ndarray) -> int:
+    """As `mark`, but (words, rows). In a pass of their own, they are ready when the products' loops must branch."""
+    n_words = (width + WORD - 1) // WORD
+    for word in range(n_words):
+        for pick in picks:
+            marks[word, pick] = lanes_above(absolute(load(units, pick, word * WORD, WORD)), ZERO)
+    return n_words
 
-    Most hidden units are silent. So where a quad would need several passes, a row by itself skips more.
-    """
+
+@inline
+def row_product(start: Vec, factors: np.ndarray, pick: int, marks: np.ndarray, matrix: np.ndarray, unit: int) -> Vec:
+    """``start + factors[pick] @ matrix[:, unit : unit + STRIP]``, to the bit as by quads."""
+    for word in range(len(marks)):
+        marked = marks[word, pick]
+        while marked:
+            k = uint64(word * WORD + lowest_bit(marked))
+            start += load(matrix, k, unit, STRIP) * factors[pick, k]
+            marked &= marked - BIT
+    return start
+
+
+@called
+def add_outer_products(
+    sums: np.ndarray, picks: np.ndarray, left: np.ndarray, marks: np.ndarray, right: np.ndarray, width: int
+) -> None:
+    """``sums[:width, :width] += left[picks].T @ right[picks]``, by the `marks` of the rows of `left`."""
     for unit in range(0, width, STRIP):
-        for first in range(0, width, WORD):
+        for word in range(len(marks)):
             for pick in picks:
-                own, marked = load(sums, pick, unit, STRIP), lanes_above(absolute(load(units, pick, first, WORD)), ZERO)
+                other, marked = unit + HALF_STRIP, marks[word, pick]
+                a, b = load(right, pick, unit, HALF_STRIP), load(right, pick, other, HALF_STRIP)
                 while marked:
-                    k = uint64(first + lowest_bit(marked))
-                    own += load(matrix, k, unit, STRIP) * units[pick, k]
+                    k = uint64(word * WORD + lowest_bit(marked))
+                    factor = left[pick, k]
+                    store(sums, k, unit, load(sums, k, unit, HALF_STRIP) + a * factor)
+                    store(sums, k, other, load(sums, k, other, HALF_STRIP) + b * factor)
                     marked &= marked - BIT
-                store(sums, pick, unit, own)

@@ -14,7 +14,7 @@ from lazybag.kernels.compile import read_only
 from lazybag.kernels.predict_inputs import Scratch
 from lazybag.model.bag import Layer, Stack
 from lazybag.model.kinds import Kind
-from lazybag.model.packing import Packing, aligned_zeros
+from lazybag.model.packing import Packing, aligned_zeros, first_row
 from lazybag.training.monotone import start_within, weight_limits
 from lazybag.training.order import draw_rows
 from lazybag.training.priors import input_precisions
@@ -68,6 +68,15 @@ class Architecture:
     def n_weights(self) -> int:
         return prod(self.packing.shape)
 
+    def turned(self, packed: np.ndarray) -> np.ndarray:
+        """A copy with the weights between hidden layers transposed: from the packing to the kernel's state, or back."""
+        copy, room = aligned_zeros(*packed.shape), self.packing.room
+        copy[...] = packed
+        for layer in range(1, self.kind.depth):
+            first = first_row(layer, self.basis.n_inputs, room)
+            copy[..., first : first + room, :] = packed[..., first : first + room, :].mT
+        return copy
+
     def scores(self, weights: np.ndarray, features: np.ndarray) -> np.ndarray:
         return Scorer(self.packing, weights[None], False, self._scratches)(features)[0]
 
@@ -103,7 +112,11 @@ class Architecture:
 
     @cached_property
     def limits(self) -> np.ndarray:
-        return np.empty((0, 0, 0), np.float32) if self.signs is None else weight_limits(self.packing, self.signs)
+        return (
+            np.empty((0, 0, 0), np.float32)
+            if self.signs is None
+            else self.turned(weight_limits(self.packing, self.signs))
+        )
 
     @property
     def inputs(self) -> kernels.Inputs:
@@ -188,6 +201,7 @@ class Trainer:
         others[-1].coefs[0] *= 0.15  # near-equal first outputs: 1% less log loss, and fewer steps
         # Outputs start at 1 / classes. From 0.5, CB1 pushes so many rivals down at once that every unit dies.
         others[-1].intercepts[0] = -np.log(architecture.n_classes - 1)
+        self.state[kernels.WEIGHTS] = architecture.turned(self.state[kernels.WEIGHTS])
         if architecture.signs is not None:
             start_within(self.state[kernels.WEIGHTS], architecture.limits)
         kept = rng.random((kind.depth if kind.dropout else 0, SHIFTS + architecture.packing.room)) >= kind.dropout
@@ -205,7 +219,8 @@ class Trainer:
 
     @property
     def weights(self) -> np.ndarray:
-        return self.state[kernels.AVERAGE]
+        """A copy of the averaged weights, as they are packed."""
+        return self.architecture.turned(self.state[kernels.AVERAGE])
 
     def advance(self, data: Rows, rows: np.ndarray, n_steps: int, halt: np.ndarray) -> None:
         architecture, last = self.architecture, self.n_steps + n_steps

@@ -52,7 +52,7 @@ class Candidate:
         self.alone, loss = calibrator.fit([leads], self.alone)
         if loss <= self.loss:
             self.loss, self.leads, self.steps = loss, leads, self.trained
-            self.weights = [trainer.weights.copy() for trainer in trainers]
+            self.weights = [trainer.weights for trainer in trainers]
         self.history.append((self.trained, self.loss))
         self.trainers = [] if self.patience.is_over(loss, self.trained) else trainers
 

@@ -142,7 +142,7 @@ def _teach(student: Trainer, new_set: Callable[[], Rows], validation: Rows, prog
             loss = _loss(scores, validation)
             progress(log(student.n_steps) / log(MOST_STEPS), f"step {student.n_steps:,}, loss {loss:.4f}")
             if loss < least:
-                best, least = student.weights.copy(), loss
+                best, least = student.weights, loss
             if patience.is_over(loss, student.n_steps):
                 break
     return best
