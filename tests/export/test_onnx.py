@@ -43,3 +43,21 @@ def test_mended_votes(tmp_path):
     assert bag._fit.model.bag.head.name == "calibrated vote"
     np.testing.assert_allclose(proba, bag.predict_proba(X), atol=1e-5)
     assert labels.tolist() == bag.predict(X).tolist()
+
+
+@pytest.mark.parametrize("n_rows", [0, 1, 1023, 1024, 1025, 3074])
+def test_rows_keep_their_places_in_blocks(n_rows, reviewed, tmp_path):
+    bag, X = reviewed
+    np.testing.assert_allclose(
+        served(bag, X[:n_rows], tmp_path / "m.onnx")[1], bag.predict_proba(X)[:n_rows], atol=1e-5
+    )
+
+
+@pytest.fixture(scope="module")
+def reviewed():
+    """A bag that uses a number and the words of a text, and many rows."""
+    rng = np.random.default_rng(0)
+    words = rng.choice(["good", "poor", "late", "fine", "cheap", "torn", "blue", "soft"], (3100, 5))
+    X = pd.DataFrame({"review": map(" ".join, words), "price": rng.normal(size=3100)})
+    y = (words == "good").sum(axis=1) + X.price > 0.5
+    return new_bag(column_types={"review": "text"}).fit(X[:600], y[:600]), X

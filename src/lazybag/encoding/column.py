@@ -23,6 +23,8 @@ class Graph(Protocol):
 
     def once(self, build: Callable[..., Any], *operands: str) -> Any: ...
 
+    def in_blocks(self, build: Callable[[str], str], matrix: str, widths: tuple[int, int], text: bool) -> str: ...
+
 
 @dataclass(frozen=True)
 class ColumnEncoder(Column):

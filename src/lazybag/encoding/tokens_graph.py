@@ -16,6 +16,14 @@ STRANGE = sys.maxunicode  # any letter that is in no token
 
 def token_nodes(graph: Graph, strings: str, lookup: Lookup, letters: np.ndarray) -> tuple[str, str]:
     """From strings (rows, 1) to double: their numbers of words, (rows, 1), and total weights, (rows, scores)."""
+    width = 1 + max(lookup.weights.shape[1], 1)
+    both = graph.in_blocks(
+        lambda block: graph("Concat", *_block_nodes(graph, block, lookup, letters), axis=1), strings, (1, width), True
+    )
+    return graph("Slice", both, [0], [1], [1]), graph("Slice", both, [1], [width], [1])
+
+
+def _block_nodes(graph: Graph, strings: str, lookup: Lookup, letters: np.ndarray) -> tuple[str, str]:
     # One more cell, with the longest word, gives every tensor a known width and keeps it from being empty.
     cells = graph("Concat", graph("Reshape", strings, [-1]), np.array(["x" * LONGEST]), axis=0)
     padded = _split(graph, cells, tokenexp=WORD.replace("\0", r"\x00"))

@@ -1,6 +1,7 @@
 """One ONNX graph from raw columns to labels and probabilities. It mirrors the encoder and the model."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from lazybag import __version__
 from lazybag.encoding.basis import FIRST, LEVELS, N_INPUTS, N_KNOTS, Basis
 from lazybag.encoding.tokens_graph import RUNTIME
 from lazybag.export import onnx_columns
-from lazybag.export.onnx_graph import DOUBLE, FLOAT, INT64, STRING, Graph, helper
+from lazybag.export.onnx_graph import DOUBLE, FLOAT, INT64, Graph, helper
 from lazybag.model.amounts import Amount
 from lazybag.model.bag import Bag, Later, Model, Stack
 from lazybag.model.choice import Choice
@@ -37,7 +38,12 @@ def save_onnx(model: Model, path: str | Path, coverage: float = 0.9) -> None:
     features = onnx_columns.features(graph, encoder)
     notes: dict[str, Any]
     shares = _later_shares(graph, model.later, features) if model.later else ""
-    proba = _blend(graph, [_probabilities(graph, bag, features) for bag in model.bags], shares)
+
+    def answers(bag: Bag) -> str:
+        widths = len(encoder.features), len(model.classes)
+        return graph.in_blocks(partial(_probabilities, graph, bag), features, widths)
+
+    proba = _blend(graph, list(map(answers, model.bags)), shares)
     if isinstance(model.decision, Choice):
         outputs, notes = (
             _class_outputs(graph, model.classes, model.decision, proba),
@@ -45,18 +51,12 @@ def save_onnx(model: Model, path: str | Path, coverage: float = 0.9) -> None:
         )
     else:
         assert model.noise is not None
-        sizes = graph("Add", _second(graph, _probabilities(graph, model.noise.bag, features)), model.noise.floor)
+        sizes = graph("Add", _second(graph, answers(model.noise.bag)), model.noise.floor)
         reach = graph("Mul", sizes, _blend(graph, model.noise.at(coverage), shares))
         outputs, notes = _amount_outputs(graph, model.decision, _second(graph, proba), reach), {"coverage": coverage}
-    domains = {"ai.onnx.ml", *(node.domain for node in graph.nodes)}
-    words = [  # onnx does not know the runtime's Tokenizer, and cannot infer shapes past it without these
-        helper.make_tensor_value_info(node.output[0], STRING, [None, None])
-        for node in graph.nodes
-        if node.op_type == "Tokenizer"
-    ]
     exported = helper.make_model(
-        helper.make_graph(graph.nodes, "lazybag", inputs, outputs, list(graph.constants.values()), value_info=words),
-        opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items() if opset[0] in domains],
+        helper.make_graph(graph.nodes, "lazybag", inputs, outputs, list(graph.constants.values())),
+        opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items() if opset[0] in graph.domains],
         ir_version=IR_VERSION,
         producer_name="lazybag",
         producer_version=__version__,

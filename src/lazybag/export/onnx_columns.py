@@ -68,9 +68,7 @@ def features(graph: Graph, encoder: Encoder) -> str:
     values = graph("Concat", *parts, axis=1)
     centre, factor, fill = constants(encoder.features)
     scaled = graph("Clip", graph("Mul", graph("Sub", values, centre), factor), -FAR, FAR)
-    logged = graph("Log", graph("Add", graph("Div", graph("Abs", scaled), KNEE), 1.0))
-    squashed = graph("Mul", graph("Sign", scaled), graph("Mul", logged, KNEE))
-    scaled = graph(
-        "Where", np.array([feature.is_squashed(encoder.scaling) for feature in encoder.features]), squashed, scaled
-    )
+    if (chosen := np.array([feature.is_squashed(encoder.scaling) for feature in encoder.features])).any():
+        logged = graph("Log", graph("Add", graph("Div", graph("Abs", scaled), KNEE), 1.0))
+        scaled = graph("Where", chosen, graph("Mul", graph("Sign", scaled), graph("Mul", logged, KNEE)), scaled)
     return graph("Cast", graph("Where", graph("IsNaN", values), fill, scaled), to=FLOAT)

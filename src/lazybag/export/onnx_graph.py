@@ -11,6 +11,7 @@ except ImportError as error:
     raise ImportError("Exporting needs the onnx package. Install it with: pip install onnx") from error
 
 FLOAT, DOUBLE, INT64, STRING = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT64, TensorProto.STRING
+BLOCK = 1024  # rows. A runtime holds every unit of every member for them, and more would leave its caches.
 
 
 class Graph:
@@ -19,6 +20,7 @@ class Graph:
     def __init__(self, taken: set[str]) -> None:
         self.nodes: list[Any] = []
         self.constants: dict[Any, Any] = {}
+        self.domains = {"ai.onnx.ml"}
         self._taken = taken
         self._built: dict[tuple[str, ...], Any] = {}
 
@@ -29,8 +31,9 @@ class Graph:
         return wanted
 
     def __call__(self, operator: str, *operands: Any, result: str = "", **attributes: Any) -> str:
-        result = self.name(result or f"{operator}/{len(self.nodes)}")
+        result = self.name(result or f"{operator}/{len(self._taken)}")
         self.nodes.append(helper.make_node(operator, list(map(self._operand, operands)), [result], **attributes))
+        self.domains.add(self.nodes[-1].domain)
         return result
 
     def double(self, operand: str) -> str:
@@ -41,6 +44,30 @@ class Graph:
         if (key := (build.__name__, *operands)) not in self._built:
             self._built[key] = build(self, *operands)
         return self._built[key]
+
+    def in_blocks(self, build: Callable[[str], str], matrix: str, widths: tuple[int, int], text: bool = False) -> str:
+        """What `build` makes of each row, worked out in equal blocks of at most `BLOCK` rows.
+
+        It takes floats, or strings if `text`, and gives doubles. `widths` has the number of columns of each.
+        """
+        outer, self.nodes = self.nodes, []
+        block = helper.make_tensor_value_info(self.name("block"), STRING if text else FLOAT, [None, widths[0]])
+        result = helper.make_tensor_value_info(build(block.name), DOUBLE, [None, widths[1]])
+        words = [  # onnx does not know the runtime's Tokenizer, and cannot infer shapes past it without these
+            helper.make_tensor_value_info(node.output[0], STRING, [None, None])
+            for node in self.nodes
+            if node.op_type == "Tokenizer"
+        ]
+        body, self.nodes = helper.make_graph(self.nodes, block.name, [block], [result], value_info=words), outer
+        n_rows = self("Shape", matrix, end=1)
+        n_blocks = self("Add", self("Div", n_rows, [BLOCK]), [1])
+        if text:  # which ONNX Runtime's Pad does not take
+            shape = self("Concat", self("Mod", self("Neg", n_rows), n_blocks), [widths[0]], axis=0)
+            padded = self("Concat", matrix, self("Expand", np.array([""]), shape), axis=0)
+        else:
+            padded = self("Pad", matrix, self("Mod", self("Mul", n_rows, [0, 0, -1, 0]), n_blocks))
+        blocks = self("Reshape", padded, self("Concat", n_blocks, [-1, widths[0]], axis=0))
+        return self("Slice", self("Flatten", self("Scan", blocks, body=body, num_scan_inputs=1), axis=2), [0], n_rows)
 
     def _operand(self, operand: Any) -> str:
         if isinstance(operand, str):
