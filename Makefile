@@ -8,7 +8,7 @@ demo: $(VENV)/installed-base
 	$(BIN)/lazybag demo
 
 test: $(VENV)/installed-test
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q $(TESTS)
 
 # The kernels' tests again: with every load and store checked, and with the short vectors of a processor without AVX.
 KERNEL_TESTS := tests/kernels tests/estimators/test_net.py tests/inference/test_prediction.py --ignore tests/kernels/test_compiling.py

@@ -16,6 +16,7 @@ from benchmarks.interfaces import MANY, PAGE, SHAPES, command, in_turns, shown, 
 from benchmarks.peers import PEERS
 from benchmarks.records import ROOT, fill_in, markdown
 from lazybag import LazyBagClassifier
+from lazybag.kernels.numba_internals import has_avx512
 
 TABLES = ("pima", "phoneme", "mammography", "magic", "spambase")  # of two classes and only numbers
 WIDE = ((100, 3_000), (2_000, 3_000))
@@ -80,7 +81,7 @@ def avx2() -> str:
 def main() -> None:
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
-        for part in (batches, wide, avx2):
+        for part in (batches, wide, avx2) if has_avx512() else (batches, wide):
             fill_in(PAGE, part.__name__, part())
 
 
