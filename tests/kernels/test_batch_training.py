@@ -10,7 +10,7 @@ import twins
 from lazybag.encoding.basis import binned_basis, sorted_sample
 from lazybag.inference.reference import dense_scores
 from lazybag.kernels import batch_training as kernels
-from lazybag.model.kinds import Kind
+from lazybag.model.kinds import SPARSE, Kind
 from lazybag.model.objectives import Objective
 from lazybag.training import minibatch
 from lazybag.training.minibatch import Architecture, Trainer
@@ -102,17 +102,23 @@ def test_more_inputs_than_a_word_and_blocks_that_are_not_full(rank, batch, drawn
     assert_trains_like_the_twin(data, Trainer(architecture, rng), drawn)
 
 
+@pytest.mark.parametrize("wide", [False, True])
 @pytest.mark.parametrize("rank", [1, 3])
-def test_features_whose_weights_or_curves_or_both_are_zero(rank, drawn):
-    rng, levels = np.random.default_rng(0), np.where(np.arange(30) % 7 == 3, 5, 0).astype(np.int32)
-    features = np.where(levels, rng.integers(5, size=(N, 30)), rng.normal(size=(N, 30))).astype(np.float32)
+def test_features_whose_weights_or_curves_or_both_are_zero(rank, wide, drawn, monkeypatch):
+    monkeypatch.setattr(minibatch, "SPENT_AFTER", 0)
+    n = 110 if wide else 30
+    rng, levels = np.random.default_rng(0), np.where(np.arange(n) % 7 == 3, 5, 0).astype(np.int32)
+    features = np.where(levels, rng.integers(5, size=(N, n)), rng.normal(size=(N, n))).astype(np.float32)
     data = Rows(features, rng.integers(3, size=N).astype(np.int32), None, levels, 3)
     basis = binned_basis(levels, sorted_sample(features), 5, rank)
     trainer = Trainer(Architecture(strict_kind(Objective.SOFTMAX, rank=rank), basis, 3, 130), rng)
     stack = trainer.architecture.packing.stack(trainer.state[:1])
-    states = rng.choice(["heard", "no weights", "no curves", "neither"], 30, p=[0.15, 0.15, 0.15, 0.55])
+    states = rng.choice(["heard", "no weights", "no curves", "neither"], n, p=[0.15, 0.15, 0.15, 0.55])
     stack.layers[0].coefs[0, np.isin(states, ["no weights", "neither"]).repeat(rank)] = 0
     stack.curves[0, np.isin(states, ["no curves", "neither"])[basis.tents.feature]] = 0
+    still = trainer.architecture.inputs(trainer.state, 0).still
+    assert np.array_equal(still[: basis.n_inputs], (states == "neither").repeat(rank) & wide)
+    assert still[basis.n_inputs :].any() == wide
     assert_trains_like_the_twin(data, trainer, drawn)
 
 
@@ -199,3 +205,20 @@ def test_orders_are_uniform_and_follow_weights():
     assert counts == pytest.approx([1000] * 6, rel=0.12)
     drawn = draw_epochs(rows, np.array([0.3, 0.6, 2.1]), 6000, rng)
     assert np.bincount(drawn.ravel()) / 6000 == pytest.approx([0.3, 0.6, 2.1], abs=0.03)
+
+
+def test_passing_over_lost_features_changes_nothing(monkeypatch):
+    rng, levels = np.random.default_rng(0), np.zeros(110, np.int32)
+    features = rng.normal(size=(N, 110)).astype(np.float32)
+    data = Rows(features, (features[:, 0] > 0).astype(np.int32), None, levels, 2)
+    kind = replace(SPARSE, lasso=5.0)
+    architecture = Architecture(kind, binned_basis(levels, sorted_sample(features), 20, 1), 2, 64)
+    found = []
+    for start in (0, 10**9):
+        monkeypatch.setattr(minibatch, "SPENT_AFTER", start)
+        trainer = Trainer(architecture, np.random.default_rng(1))
+        for _ in range(8):
+            trainer.advance(data, np.arange(N, dtype=np.int32), 50, new_halt())
+        found.append(trainer.weights)
+    assert architecture.inputs(trainer.state, 10**9).still.mean() > 0.3
+    assert np.array_equal(*found)

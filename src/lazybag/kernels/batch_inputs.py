@@ -93,12 +93,14 @@ def is_silent(feature: int, layout: np.ndarray, weights: np.ndarray, curves: np.
 
 
 @inline
-def list_heard(layout: np.ndarray, weights: np.ndarray, curves: np.ndarray, heard: np.ndarray) -> int:
+def list_heard(
+    layout: np.ndarray, still: np.ndarray, weights: np.ndarray, curves: np.ndarray, heard: np.ndarray
+) -> int:
     """Count and list the features that the lassos have not silenced. On a wide table they may be one in fifty."""
     n = 0
     for feature in range(len(layout)):
         heard[n] = feature
-        n += not is_silent(feature, layout, weights, curves)
+        n += not (still[layout[feature, FIRST_INPUT]] or is_silent(feature, layout, weights, curves))
     return n
 
 

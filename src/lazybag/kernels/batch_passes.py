@@ -4,7 +4,7 @@ Most ReLU units are silent and most rows need no update, so the products skip bo
 """
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from lazybag.encoding.basis import FIRST_INPUT, N_INPUTS
 from lazybag.kernels.batch_inputs import Work, level_row
@@ -24,6 +24,7 @@ from lazybag.kernels.products import (
     row_product,
 )
 from lazybag.kernels.vectors import (
+    TILE,
     at_least,
     load,
     lowest_bit,
@@ -95,7 +96,7 @@ def forward(
                             start += load(weights, row, unit, STRIP)
                     store(sums, pick, unit, start)
             marks = work.marks[: mark(below, picks, n_below, work.marks)]
-            add_products(sums, work.order, picks, below, marks, matrix, work.places, width)
+            add_products(sums, work.order, picks, below, marks, matrix, work.places, int64(0), width)
         marks = work.marks[: mark_rows(below, picks, 0 if by_quads else n_below, work.marks)]
         for unit in range(0, width, STRIP):
             for pick in range(len(block)):
@@ -124,13 +125,18 @@ def write_scores(weights: np.ndarray, n_rows: int, n_outputs: int, work: Work) -
 
 
 @inline
-def back_to_inputs(wrong: np.ndarray, n_inputs: int, work: Work) -> None:
-    deltas, above = work.deltas[0], work.deltas[1]
-    for pick in wrong:
-        for unit in range(0, n_inputs, STRIP):
-            store(deltas, pick, unit, zeros(STRIP))
+def back_to_inputs(wrong: np.ndarray, heard: np.ndarray, layout: np.ndarray, work: Work) -> None:
+    """Write the deltas of the inputs of the features `heard`, a tile at a time."""
+    deltas, above, done = work.deltas[0], work.deltas[1], int64(0)
     marks = work.marks[: mark(above, wrong, work.flipped.shape[1], work.marks)]
-    add_products(deltas, work.order, wrong, above, marks, work.flipped[0], work.order, n_inputs)
+    for feature in heard:
+        first = layout[feature, FIRST_INPUT]
+        done = max(done, first // TILE * TILE)
+        while done < first + layout[feature, N_INPUTS]:
+            for pick in wrong:
+                store(deltas, pick, done, zeros(TILE))
+            add_products(deltas, work.order, wrong, above, marks, work.flipped[0], work.order, done, done + TILE)
+            done += TILE
 
 
 @called
@@ -148,7 +154,9 @@ def add_gradient(
             n, live = n + BIT, live & (live - BIT)
     for quad in range((n + QUAD - 1) // QUAD):
         work.row_marks[0, quad] = rows
-    add_products(gradient, places, work.some[:n], left.T, work.row_marks, right, work.order, gradient.shape[1])
+    add_products(
+        gradient, places, work.some[:n], left.T, work.row_marks, right, work.order, int64(0), gradient.shape[1]
+    )
 
 
 @inline

@@ -12,7 +12,7 @@ pace   float32 (curve rows, width): a factor on the rate of each weight of the c
 from typing import Annotated, NamedTuple
 
 import numpy as np
-from numba import float32, int32, int64, uint8, uint16, uint32, uint64
+from numba import boolean, float32, int32, int64, uint8, uint16, uint32, uint64
 
 from lazybag.encoding.basis import MAX_RANK
 from lazybag.kernels.batch_inputs import (
@@ -80,6 +80,7 @@ class Inputs(NamedTuple):
     sides: Annotated[np.ndarray, reads(int32, 2)]
     pace: Annotated[np.ndarray, reads(float32, 2)]  # empty without curves
     limits: Annotated[np.ndarray, reads(float32, 3)]  # see `lazybag.training.monotone`. Mostly empty.
+    still: Annotated[np.ndarray, reads(boolean, 1)]  # for each row of weights: whether it is zero and will stay so
     n_inputs: int
 
 
@@ -156,7 +157,7 @@ def optimise_curves(plan: np.ndarray, inputs: Inputs, prior: float, curves: int,
             store(gradient, curves, place, beyond)
             add(ZERO - load(weights, curves, place - stride, MAX_RANK), curves, place, weights)
     for row in range(len(pace)):
-        for unit in range(0, pace.shape[1], LANES):
+        for unit in range(0, 0 if inputs.still[curves + row] else pace.shape[1], LANES):
             own = load(pace, row, unit, LANES)
             moved = adam(curves + row, unit, own * plan[RATE], plan[DECAY], prior, state)
             lasso = own * plan[CURVE_LASSO]
@@ -178,7 +179,7 @@ def optimise(plan: np.ndarray, inputs: Inputs, priors: Priors, curves: int, stat
     decay, lasso, averaging = plan[DECAY], plan[LASSO], plan[AVERAGING]
     optimise_curves(plan, inputs, priors.curves, curves, state)
     for row in range(n_rows):
-        if curves <= row < curves + len(inputs.pace):
+        if curves <= row < curves + len(inputs.pace) or inputs.still[row]:
             continue
         rate, prior = (plan[INPUT_RATE], priors.inputs[row]) if row < n_inputs else (plan[RATE], ZERO)
         squares = zeros(LANES)
@@ -260,7 +261,7 @@ def train_steps(
     for step in range(len(steps.batches)):
         if halt[0]:
             break
-        heard = work.heard[: list_heard(layout, weights, weights[curves:], work.heard) if curved else 0]
+        heard = work.heard[: list_heard(layout, inputs.still, weights, weights[curves:], work.heard) if curved else 0]
         flip(weights, heard, layout, n_inputs, work)
         due = rests.due[: list_due(steps.batches[step], rests)]
         for start in range(0, len(due), BLOCK):
@@ -278,7 +279,7 @@ def train_steps(
             wrong = work.wrong[: find_wrong(examples, block, link, rule, work)]
             backward(features, block, wrong, layout, weights, n_inputs, n_classes, dropout.boost, gradient, work)
             if curved:
-                back_to_inputs(wrong, n_inputs, work)
+                back_to_inputs(wrong, heard, layout, work)
                 back_to_curves(bits_of(wrong), heard, layout, work.cells, work.deltas[0], gradient[curves:])
             grant_rests(block, bits_of(wrong), rests)
             n_passes, n_updates = n_passes + len(block), n_updates + len(wrong)

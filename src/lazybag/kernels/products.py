@@ -70,10 +70,11 @@ def add_products(
     marks: np.ndarray,
     matrix: np.ndarray,
     sources: np.ndarray,
-    width: int,
+    start: int,
+    stop: int,
 ) -> None:
-    """``sums[places[pick], :width] += factors[pick, k] * matrix[sources[k], :width]``, for each pick and marked k."""
-    for unit in range(0, width, TILE):
+    """``sums[places[pick]] += factors[pick, k] * matrix[sources[k]]`` in these columns, for each pick and marked k."""
+    for unit in range(start, stop, TILE):
         for word in range(len(marks)):
             for quad in range((len(picks) + QUAD - 1) // QUAD):
                 marked = marks[word, quad]

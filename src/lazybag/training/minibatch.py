@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from lazybag.encoding.basis import FIRST, FIRST_INPUT, MAX_RANK, N_KNOTS, Basis
+from lazybag.encoding.basis import FIRST, FIRST_INPUT, MAX_RANK, N_INPUTS, N_KNOTS, Basis
 from lazybag.inference.compiled import Scorer
 from lazybag.kernels import batch_training as kernels
 from lazybag.kernels.batch_inputs import BLOCK, Work, new_work
@@ -29,6 +29,8 @@ LEVEL_SPREAD = 0.5  # of the first values of a category's curves
 SELECTING = 1.5  # how far a lasso must have pulled before it has silenced anything
 LONGEST_WAIT = 300  # steps, or the time would grow faster than the columns
 SILENT = 1e-3  # a feature whose effect on a member is under this share of the largest has none
+SPENT = 1e-5  # of the rate: a step far smaller than what any lasso takes back
+SPENT_AFTER = 200  # steps, before which too few features are lost to be worth a search
 FIRST_RANGE = 1.5  # weights start within this, over the root of their unit's number of inputs
 MEMORY = 5  # step t counts as t**MEMORY in the averaged weights, so the last third of training dominates
 SHIFTS = 1024  # a row's dropout mask is a window at one of this many places in a random strip
@@ -118,10 +120,17 @@ class Architecture:
             else self.turned(weight_limits(self.packing, self.signs))
         )
 
-    @property
-    def inputs(self) -> kernels.Inputs:
-        arrays = read_only(self.basis.layout, self.basis.knots, self.sides, self.pace, self.limits)
-        return kernels.Inputs._make([*arrays, self.basis.n_inputs])
+    def inputs(self, state: np.ndarray, n_steps: int) -> kernels.Inputs:
+        """For a member in this state, after so many steps. On a wide table, most of its weights may need no more."""
+        basis, sides, still = self.basis, self.sides, np.zeros(state.shape[1], bool)
+        if basis.rank and len(basis.levels) > FEW_FEATURES and n_steps >= SPENT_AFTER:
+            lost, rows = lost_features(self.packing, state), self.packing.curve_rows
+            terms = np.ones((rows.stop - rows.start, self.packing.room // MAX_RANK), bool)
+            terms.flat[: basis.n_terms] = lost[basis.tents.feature]
+            still[: basis.n_inputs], still[rows] = lost.repeat(basis.layout[:, N_INPUTS]), terms.all(axis=1)
+            sides = sides[np.tile(~lost[basis.layout[:, N_KNOTS] > 0], 2)]
+        arrays = read_only(basis.layout, basis.knots, sides, self.pace, self.limits, still)
+        return kernels.Inputs._make([*arrays, basis.n_inputs])
 
     @property
     def error_rule(self) -> kernels.ErrorRule:
@@ -161,6 +170,14 @@ class Architecture:
                 curves[first : last + 1] *= (FULL_PACE / max(last + 1 - first, FULL_PACE)) ** 0.5
                 curves[median] = 0
         return pace
+
+
+def lost_features(packing: Packing, state: np.ndarray) -> np.ndarray:
+    """Which have weights and curves of zero, and no momentum left. Each lacks a slope for want of the other."""
+    first, first_input = packing.basis.layout[:, [FIRST, FIRST_INPUT]].T
+    moving = (state[kernels.WEIGHTS] != 0) | (np.square(state[kernels.MEAN]) > SPENT**2 * state[kernels.SQUARE])
+    curves = np.logical_or.reduceat(moving[packing.curve_rows].ravel(), first * MAX_RANK)
+    return ~(curves | np.logical_or.reduceat(moving[: packing.basis.n_inputs].any(axis=1), first_input))
 
 
 @lru_cache(8)  # a kind's members take the same steps
@@ -232,7 +249,7 @@ class Trainer:
         examples = kernels.Examples(*read_only(data.features, data.labels, data.targets))
         link = kernels.Link(*map(np.float32, data.link or Link()))
         dropout = kernels.Dropout(read_only(self.masks)[0], np.float32(1 / (1 - architecture.kind.dropout)))
-        inputs, rule = architecture.inputs, architecture.error_rule
+        inputs, rule = architecture.inputs(self.state, self.n_steps), architecture.error_rule
         work = architecture.works.take(partial(new_work, architecture.packing))
         priors = architecture.priors(data.features, len(rows))
         while self.n_steps < last and not halt[0]:
