@@ -7,6 +7,7 @@ import json
 import lzma
 import zipfile
 from compression import zstd
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from uuid import UUID
@@ -247,6 +248,20 @@ def test_zstd_in_frames_as_pzstd_writes_it_and_damaged(save):
     assert read_table(save(packed)).equals(TABLE)
     with pytest.raises(ValueError, match="truncated or damaged"):
         read_table(save(frames[0][:4] + b"\xff" * 40))
+
+
+def test_zstd_with_the_longest_window(save):
+    packer = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 31})
+    assert read_table(save(packer.compress(CSV) + packer.flush())).equals(TABLE)
+
+
+@pytest.mark.parametrize("ending", ["gz", "bz2", "xz", "zst"])
+def test_a_changed_bit_in_a_packed_answer_never_gives_another_table(ending, tmp_path, save):
+    write_table(iter([TABLE]), path := tmp_path / f"answers.csv.{ending}")
+    packed = path.read_bytes()
+    for at in range(len(packed) // 3, len(packed), 3):
+        with suppress(ValueError):
+            assert read_table(save(packed[:at] + bytes([packed[at] ^ 1]) + packed[at + 1 :])).equals(TABLE)
 
 
 def test_json_values_of_no_one_type(tmp_path):

@@ -87,7 +87,9 @@ def _unpacked(stream: Any, stack: ExitStack) -> Any:
     for _ in range(MOST_WRAPPERS):
         magic = stream.peek(16)[:16]
         if module := next((name for name, start in COMPRESSED.items() if re.match(start, magic)), None):
-            stream = stack.enter_context(import_module(f"compression.{module}").open(stream))
+            codec = import_module(f"compression.{module}")
+            longest = {"options": {codec.DecompressionParameter.window_log_max: 31}} if module == "zstd" else {}
+            stream = stack.enter_context(codec.open(stream, **longest))  # as `zstd --long=31` may need
         elif magic.startswith(b"PK\x03\x04"):
             stream = stream if stream.seekable() else io.BufferedReader(io.BytesIO(stream.read()))
             member = _only_member(stream)

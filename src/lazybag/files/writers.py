@@ -9,7 +9,6 @@ from contextlib import nullcontext
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import partial
-from importlib import import_module
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,7 +25,7 @@ COMPRESSORS: dict[str, Callable[[Any], Any]] = {
     ".gz": lambda file: gzip.GzipFile("", "wb", 6, file),
     ".bz2": partial(bz2.BZ2File, mode="wb"),
     ".xz": partial(lzma.LZMAFile, mode="wb"),
-    ".zst": lambda file: import_module("compression.zstd").ZstdFile(file, "wb"),
+    ".zst": lambda file: _zstd_writer(file),
 }
 FORMULA = r"^\s*[=+\-@]\s*\S|^[\t\r]"
 NUMBER = r"^[+-](\d[\d.,]*|\.\d+)([eE][+-]?\d+)?$"
@@ -54,6 +53,12 @@ def write_table(frames: Iterator[pl.DataFrame], path: Path | None) -> None:
                 file.write(pl.DataFrame(columns).write_ndjson().encode())
         else:
             _write_csv(frames, file, "\t" if ending == ".tsv" else ",")
+
+
+def _zstd_writer(file: BinaryIO) -> Any:
+    from compression import zstd
+
+    return zstd.ZstdFile(file, "wb", options={zstd.CompressionParameter.checksum_flag: 1})
 
 
 def _as_text(cells: pl.Series) -> pl.Series:
