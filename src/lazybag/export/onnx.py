@@ -35,25 +35,15 @@ def save_onnx(model: Model, path: str | Path, coverage: float = 0.9) -> None:
     check_limit("bytes of weights", n_bytes, 2 * 10**9, "One ONNX file cannot hold more.")
     inputs = onnx_columns.declare_inputs(encoder)
     graph = Graph({declared.name for declared in inputs})
-    features = onnx_columns.features(graph, encoder)
+    values, widths = onnx_columns.values(graph, encoder), (len(encoder.features), len(model.classes))
+    answers = graph.in_blocks(partial(_answers, graph, model, coverage), values, widths)
     notes: dict[str, Any]
-    shares = _later_shares(graph, model.later, features) if model.later else ""
-
-    def answers(bag: Bag) -> str:
-        widths = len(encoder.features), len(model.classes)
-        return graph.in_blocks(partial(_probabilities, graph, bag), features, widths)
-
-    proba = _blend(graph, list(map(answers, model.bags)), shares)
     if isinstance(model.decision, Choice):
-        outputs, notes = (
-            _class_outputs(graph, model.classes, model.decision, proba),
-            {"classes": model.classes.tolist()},
-        )
+        outputs = _class_outputs(graph, model.classes, model.decision, answers)
+        notes = {"classes": model.classes.tolist()}
     else:
-        assert model.noise is not None
-        sizes = graph("Add", _second(graph, answers(model.noise.bag)), model.noise.floor)
-        reach = graph("Mul", sizes, _blend(graph, model.noise.at(coverage), shares))
-        outputs, notes = _amount_outputs(graph, model.decision, _second(graph, proba), reach), {"coverage": coverage}
+        share, reach = (graph("Gather", answers, [at], axis=1) for at in (0, 1))
+        outputs, notes = _amount_outputs(graph, model.decision, share, reach), {"coverage": coverage}
     exported = helper.make_model(
         helper.make_graph(graph.nodes, "lazybag", inputs, outputs, list(graph.constants.values())),
         opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items() if opset[0] in graph.domains],
@@ -66,6 +56,18 @@ def save_onnx(model: Model, path: str | Path, coverage: float = 0.9) -> None:
     )
     with replacing(path) as file:
         file.write(exported.SerializeToString())
+
+
+def _answers(graph: Graph, model: Model, coverage: float, values: str) -> str:
+    """The classes' probabilities; or a regression's share of the span, and the reach of its interval."""
+    features = onnx_columns.features(graph, model.encoder, values)
+    shares = _later_shares(graph, model.later, features) if model.later else ""
+    proba = _blend(graph, [_probabilities(graph, bag, features) for bag in model.bags], shares)
+    if model.noise is None:
+        return str(proba)
+    sizes = graph("Add", _second(graph, _probabilities(graph, model.noise.bag, features)), model.noise.floor)
+    reach = graph("Mul", sizes, _blend(graph, model.noise.at(coverage), shares))
+    return graph("Concat", _second(graph, proba), reach, axis=1)
 
 
 def _blend(graph: Graph, parts: list[Any], shares: str) -> Any:

@@ -51,7 +51,8 @@ def _shares(graph: Graph, encoder: Encoder, inputs: Inputs) -> dict[int, str]:
     return dict(zip(encoder.combined, encoder.combinations.nodes(graph, levels), strict=True))
 
 
-def features(graph: Graph, encoder: Encoder) -> str:
+def values(graph: Graph, encoder: Encoder) -> str:
+    """double (rows, features), not yet scaled."""
     inputs: Inputs = (
         _inputs(encoder) if encoder.sparse is None else _sparse_inputs(graph, encoder, encoder.sparse.first)
     )
@@ -65,7 +66,10 @@ def features(graph: Graph, encoder: Encoder) -> str:
         else encoder.columns[at].node(graph, list(inputs[at]), part)
         for at, part, *_ in encoder.features
     )
-    values = graph("Concat", *parts, axis=1)
+    return graph("Concat", *parts, axis=1)
+
+
+def features(graph: Graph, encoder: Encoder, values: str) -> str:
     centre, factor, fill = constants(encoder.features)
     scaled = graph("Clip", graph("Mul", graph("Sub", values, centre), factor), -FAR, FAR)
     if (chosen := np.array([feature.is_squashed(encoder.scaling) for feature in encoder.features])).any():

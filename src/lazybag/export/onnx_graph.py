@@ -48,10 +48,10 @@ class Graph:
     def in_blocks(self, build: Callable[[str], str], matrix: str, widths: tuple[int, int], text: bool = False) -> str:
         """What `build` makes of each row, worked out in equal blocks of at most `BLOCK` rows.
 
-        It takes floats, or strings if `text`, and gives doubles. `widths` has the number of columns of each.
+        It takes doubles, or strings if `text`, and gives doubles. `widths` has the number of columns of each.
         """
         outer, self.nodes = self.nodes, []
-        block = helper.make_tensor_value_info(self.name("block"), STRING if text else FLOAT, [None, widths[0]])
+        block = helper.make_tensor_value_info(self.name("block"), STRING if text else DOUBLE, [None, widths[0]])
         result = helper.make_tensor_value_info(build(block.name), DOUBLE, [None, widths[1]])
         words = [  # onnx does not know the runtime's Tokenizer, and cannot infer shapes past it without these
             helper.make_tensor_value_info(node.output[0], STRING, [None, None])
