@@ -81,8 +81,10 @@ def avx2() -> str:
 def main() -> None:
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
-        for part in (batches, wide, avx2) if has_avx512() else (batches, wide):
+        for part in (batches, wide):
             fill_in(PAGE, part.__name__, part())
+        if has_avx512():
+            print(avx2())
 
 
 if __name__ == "__main__":

@@ -131,5 +131,5 @@ class _Announcer(event.Listener):
 @cache
 def _announce() -> None:
     logging.getLogger("lazybag").warning(
-        "Compiling lazybag's kernels for this machine. This takes a few seconds, once."
+        "Compiling lazybag's kernels for this machine. This takes up to twenty seconds, once."
     )
