@@ -42,7 +42,7 @@ def save_onnx(model: Model, path: str | Path, coverage: float = 0.9) -> None:
         outputs = _class_outputs(graph, model.classes, model.decision, answers)
         notes = {"classes": model.classes.tolist()}
     else:
-        share, reach = (graph("Gather", answers, [at], axis=1) for at in (0, 1))
+        share, reach = _column(graph, answers, 0), _column(graph, answers, 1)
         outputs, notes = _amount_outputs(graph, model.decision, share, reach), {"coverage": coverage}
     exported = helper.make_model(
         helper.make_graph(graph.nodes, "lazybag", inputs, outputs, list(graph.constants.values())),
@@ -63,11 +63,12 @@ def _answers(graph: Graph, model: Model, coverage: float, values: str) -> str:
     features = onnx_columns.features(graph, model.encoder, values)
     shares = _later_shares(graph, model.later, features) if model.later else ""
     proba = _blend(graph, [_probabilities(graph, bag, features) for bag in model.bags], shares)
-    if model.noise is None:
+    if isinstance(model.decision, Choice):
         return str(proba)
-    sizes = graph("Add", _second(graph, _probabilities(graph, model.noise.bag, features)), model.noise.floor)
+    assert model.noise is not None
+    sizes = graph("Add", _column(graph, _probabilities(graph, model.noise.bag, features), 1), model.noise.floor)
     reach = graph("Mul", sizes, _blend(graph, model.noise.at(coverage), shares))
-    return graph("Concat", _second(graph, proba), reach, axis=1)
+    return graph("Concat", _column(graph, proba, 1), reach, axis=1)
 
 
 def _blend(graph: Graph, parts: list[Any], shares: str) -> Any:
@@ -75,8 +76,8 @@ def _blend(graph: Graph, parts: list[Any], shares: str) -> Any:
     return graph("Add", parts[0], graph("Mul", graph("Sub", parts[1], parts[0]), shares)) if shares else parts[0]
 
 
-def _second(graph: Graph, proba: str) -> str:
-    return graph("Gather", proba, [1], axis=1)
+def _column(graph: Graph, matrix: str, at: int) -> str:
+    return graph("Gather", matrix, [at], axis=1)
 
 
 def _class_outputs(graph: Graph, classes: np.ndarray, choice: Choice, proba: str) -> list[Any]:
@@ -170,7 +171,7 @@ def _votes(graph: Graph, scores: str, n_classes: int) -> str:
 def _later_shares(graph: Graph, later: Later, features: str) -> str:
     sides = []
     for at, start, end, horizon in later.periods:
-        time = graph("Cast", graph("Gather", features, [at], axis=1), to=DOUBLE)
+        time = graph("Cast", _column(graph, features, at), to=DOUBLE)
         sides += [graph("Div", graph("Sub", *pair), horizon) for pair in ((time, end), (start, time))]
     part = graph("Clip", graph("Max", *sides), 0.0, 1.0)
     return graph("Mul", part, part)

@@ -21,11 +21,19 @@ from lazybag.utils.atomic import replacing
 
 EXCEL_ROWS, EXCEL_DIGITS = 1_048_576, 15
 EXCEL_FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
+
+
+def _zstd_writer(file: BinaryIO) -> Any:
+    from compression import zstd  # which a Python built from source may lack
+
+    return zstd.ZstdFile(file, "wb", options={zstd.CompressionParameter.checksum_flag: 1})
+
+
 COMPRESSORS: dict[str, Callable[[Any], Any]] = {
     ".gz": lambda file: gzip.GzipFile("", "wb", 6, file),
     ".bz2": partial(bz2.BZ2File, mode="wb"),
     ".xz": partial(lzma.LZMAFile, mode="wb"),
-    ".zst": lambda file: _zstd_writer(file),
+    ".zst": _zstd_writer,
 }
 FORMULA = r"^\s*[=+\-@]\s*\S|^[\t\r]"
 NUMBER = r"^[+-](\d[\d.,]*|\.\d+)([eE][+-]?\d+)?$"
@@ -53,12 +61,6 @@ def write_table(frames: Iterator[pl.DataFrame], path: Path | None) -> None:
                 file.write(pl.DataFrame(columns).write_ndjson().encode())
         else:
             _write_csv(frames, file, "\t" if ending == ".tsv" else ",")
-
-
-def _zstd_writer(file: BinaryIO) -> Any:
-    from compression import zstd
-
-    return zstd.ZstdFile(file, "wb", options={zstd.CompressionParameter.checksum_flag: 1})
 
 
 def _as_text(cells: pl.Series) -> pl.Series:
